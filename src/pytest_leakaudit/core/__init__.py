@@ -1,0 +1,1 @@
+"""What every audit shares. Nothing here imports a sibling package."""

@@ -1,0 +1,65 @@
+"""Turn a function into an observable audit, and an audit into its assertion."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+
+from .results import AuditFailure, AuditResult
+
+__tracebackhide__ = True
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=AuditResult)
+Observer = Callable[[AuditResult, float], None]
+
+# A plain list, not a context variable: an audit in a thread that a test started counts too.
+_observers: list[Observer] = []
+_inside_audit: ContextVar[bool] = ContextVar("inside_audit", default=False)
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Give each finished audit and its seconds to `observer`. The innermost observer wins."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
+
+def audit(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a public `audit_*`. An audit that another audit runs is not reported by itself."""
+
+    @functools.wraps(function)
+    def observed(*args: P.args, **kwargs: P.kwargs) -> R:
+        nested = _inside_audit.get()
+        token = _inside_audit.set(True)
+        started = time.perf_counter()
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            _inside_audit.reset(token)
+        if _observers and not nested:
+            _observers[-1](result, time.perf_counter() - started)
+        return result
+
+    return observed
+
+
+def asserting(audit_function: Callable[P, R]) -> Callable[P, R]:
+    """Build the `assert_*` twin of an `audit_*`."""
+
+    @functools.wraps(audit_function)
+    def assertion(*args: P.args, **kwargs: P.kwargs) -> R:
+        result = audit_function(*args, **kwargs)
+        if result.verdict != "pass":
+            raise AuditFailure(result)
+        return result
+
+    assertion.__name__ = audit_function.__name__.replace("audit_", "assert_", 1)
+    assertion.__qualname__ = assertion.__name__
+    assertion.__doc__ = f"Raise `AuditFailure` unless this passes.\n\n{audit_function.__doc__}"
+    return assertion

@@ -1,0 +1,86 @@
+"""Run one job over many items, here or in joblib's workers, with the same results."""
+
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cloudpickle
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import ThreadingBackend, get_active_backend
+
+__tracebackhide__ = True
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_LIBRARY_ROOTS = (
+    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
+    Path(__file__).resolve().parents[1],
+)
+
+
+@cache
+def is_user_file(filename: str) -> bool:
+    """Whether a source file is the user's own: not Python's, an installed library's or ours."""
+    path = Path(filename).resolve()
+    return not (
+        filename.startswith("<frozen")
+        or {"site-packages", "dist-packages"}.intersection(path.parts)
+        or any(path.is_relative_to(root) for root in _LIBRARY_ROOTS)
+    )
+
+
+def map_jobs(
+    job: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, *, ordered: bool = True
+) -> Iterator[Outcome]:
+    """Yield `job(item)` for each item, as each is ready.
+
+    An item that a worker cannot finish is run in this process. So code that cannot be pickled
+    gets the same verdict for any `n_jobs`, and an error keeps its own type and traceback.
+    """
+    # Threads would share the global generators that each call seeds.
+    threaded = isinstance(get_active_backend()[0], ThreadingBackend)
+    serial = threaded or len(items) < 2 or effective_n_jobs(n_jobs) == 1
+    packed = None if serial else _pack(job)
+    if packed is None:
+        for item in items:
+            yield job(item)
+        return
+    pool = Parallel(n_jobs=n_jobs, return_as="generator" if ordered else "generator_unordered")
+    tasks = (delayed(_run_packed)(packed, index, item) for index, item in enumerate(items))
+    for index, outcome in pool(tasks):
+        yield job(items[index]) if outcome is None else cloudpickle.loads(outcome)
+
+
+def _pack(job: Callable[[Any], Any]) -> bytes | None:
+    """Pickle the user's modules by value: workers cannot always import a test module."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    local = {
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(source := getattr(module, "__dict__", {}).get("__file__"), str)
+        and source.endswith(".py")
+        and is_user_file(source)
+        and module.__name__ == name
+        and name not in registered
+    }
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        packed: bytes = cloudpickle.dumps(job)
+    except Exception:
+        return None
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+    return packed
+
+
+def _run_packed(packed: bytes, index: int, item: object) -> tuple[int, bytes | None]:
+    try:
+        return index, cloudpickle.dumps(cloudpickle.loads(packed)(item))
+    except Exception:
+        return index, None
