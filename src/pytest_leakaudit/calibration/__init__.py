@@ -1,0 +1,1 @@
+"""Whether predicted probabilities come true, and calibrators that mend them."""
