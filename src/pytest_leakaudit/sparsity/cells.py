@@ -1,7 +1,7 @@
 """Any numeric table as its non-zero cells, so that dense and sparse input share one arithmetic."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -56,10 +56,6 @@ class Cells:
         return np.diff(self.row_bounds)
 
     @cached_property
-    def rows(self) -> Rows:
-        return self.per_cell(np.arange(self.shape[0]))
-
-    @cached_property
     def columns(self) -> Rows:
         starts = self.per_cell(np.arange(self.shape[0]) * self.shape[1])
         return np.subtract(self.places, starts, out=starts)
@@ -83,7 +79,24 @@ class Cells:
         return np.flatnonzero(wanted.take(self.columns))
 
     def subset(self, cells: Rows) -> "Cells":
-        return Cells(self.shape, self.places[cells], self.values[cells], self.names, self.dtype)
+        return replace(self, places=self.places[cells], values=self.values[cells])
+
+    def at(self, places: Rows) -> Array:
+        """The values at any places, zeros included."""
+        if len(self.places) == 0:
+            return np.zeros(len(places))
+        nearest = np.searchsorted(self.places[:-1], places)
+        return np.where(self.places[nearest] == places, self.values[nearest], 0.0)
+
+    def take(self, rows: Rows) -> "Cells":
+        counts = self.row_counts[rows]
+        shifts = self.row_bounds[rows] - (np.cumsum(counts) - counts)
+        cells = np.arange(counts.sum()) + np.repeat(shifts, counts)
+        moves = np.repeat((np.arange(len(rows)) - rows) * self.shape[1], counts)
+        shape = len(rows), self.shape[1]
+        return replace(
+            self, shape=shape, places=self.places[cells] + moves, values=self.values[cells]
+        )
 
     def label(self, place: int) -> str:
         row, position = divmod(int(place), self.shape[1])
@@ -100,22 +113,34 @@ class Cells:
         return flat.reshape(self.shape)
 
     def like(self, table: Table) -> Table:
-        """These cells in the type of `table`, with its index and names."""
+        """These cells in the type of `table`, with its names, and its index if the rows are its."""
         if sparse.issparse(table):
             kind = sparse.csr_matrix if sparse.isspmatrix(table) else sparse.csr_array
             # 32-bit indices where they suffice: scikit-learn's trees take no others.
-            index = np.int32 if max(len(self.places), *self.shape) < 2**31 else np.int64
-            parts = self.columns.astype(index), self.row_bounds.astype(index)
+            integer = np.int32 if max(len(self.places), *self.shape) < 2**31 else np.int64
+            parts = self.columns.astype(integer), self.row_bounds.astype(integer)
             matrix = kind((self.values.astype(self.dtype), *parts), shape=self.shape)
             return matrix.asformat(table.format)
         dense = self.dense()
         if is_pandas(table):
-            return type(table)(dense, index=table.index, columns=table.columns, copy=False)
+            index = table.index if len(table) == len(dense) else None
+            return type(table)(dense, index=index, columns=table.columns, copy=False)
         if is_polars(table):
             return type(table)(dense, schema=table.columns, orient="row")
         if isinstance(table, list | tuple):
             return type(table)(dense.tolist())
         return dense.view(np.matrix) if isinstance(table, np.matrix) else dense
+
+
+def stacked(parts: Sequence[Cells]) -> Cells:
+    """Tables of one shape, each below the last."""
+    first = parts[0]
+    return replace(
+        first,
+        shape=(len(parts) * first.shape[0], first.shape[1]),
+        places=np.concatenate([part.places + at * first.size for at, part in enumerate(parts)]),
+        values=np.concatenate([part.values for part in parts]),
+    )
 
 
 def read_cells(name: str, table: Table) -> Cells:

@@ -37,7 +37,10 @@ def sparsity_grid(X: Table, n_points: int = 5, stop: float = 0.99) -> Array:
     """Evenly spaced targets strictly between the share of zeros in `X` and `stop`."""
     n_points = whole_number("n_points", n_points, minimum=1)
     stop = read_share("stop", stop)
-    cells = read_abundances("X", X)
+    return grid_of(read_abundances("X", X), n_points, stop)
+
+
+def grid_of(cells: Cells, n_points: int = 5, stop: float = 0.99) -> Array:
     start = cells.n_zeros / cells.size
     if stop <= start:
         raise ValueError(f"stop={stop!r} must exceed the present share of zeros, {start:.6g}")
@@ -81,7 +84,7 @@ def sparsify_cells(
     """`sparsify` for checked compositions."""
     safe = cells.in_columns(protected)
     n_going = zeros_at(target, cells.size) - cells.n_zeros
-    _check_reachable(cells, target, n_going, capacity(cells, safe))
+    check_reachable(cells, target, capacity(cells, safe))
     if n_going == 0:
         return cells
     spared = _row_maxima(cells, _bare_rows(cells, safe), rng)
@@ -120,7 +123,8 @@ def _bare_rows(cells: Cells, safe: Rows) -> Array:
     )
 
 
-def _check_reachable(cells: Cells, target: float, n_going: int, room: int) -> None:
+def check_reachable(cells: Cells, target: float, room: int) -> None:
+    n_going = zeros_at(target, cells.size) - cells.n_zeros
     if 0 <= n_going <= room:
         return
     low, high = cells.n_zeros, cells.n_zeros + room
