@@ -1,0 +1,126 @@
+"""Command-line options, ini keys and the marker, each checked before any test runs."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ..core.settings import Settings, resolve_n_jobs, resolve_tolerance, whole_number
+
+# Each field of Settings: its name after `--leakaudit-` or `leakaudit_`, and its help.
+_SETTINGS = {
+    "seed": ("seed", "Seed for audits called without rng (default: 0)."),
+    "n_jobs": ("jobs", "Processes for each audit, or -1 for every core (default: 1)."),
+    "tolerance": ("tolerance", "Budget for A-B in label audits, such as 0.02 (default: strict)."),
+}
+_REPORTS = {"json": "JSON", "html": "HTML", "markdown": "Markdown"}
+
+
+class Options:
+    def __init__(self, parser: pytest.Parser) -> None:
+        self._parser = parser
+        group = parser.getgroup("leakaudit", "audits of ML evaluations")
+        for name, title in _REPORTS.items():
+            group.addoption(f"--leakaudit-{name}", metavar="PATH", help=f"Write a {title} report.")
+        for name, description in _SETTINGS.values():
+            group.addoption(f"--leakaudit-{name}", metavar=name.upper(), help=description)
+            parser.addini(f"leakaudit_{name}", description, default=None)
+
+    def project_settings(self, config: pytest.Config) -> Settings:
+        """The defaults, under the ini file, under the command line."""
+        chosen = {}
+        for field, (name, description) in _SETTINGS.items():
+            key, flag = f"leakaudit_{name}", f"--leakaudit-{name}"
+            given = {key: self._ini_text(config, key, description), flag: config.getoption(flag)}
+            for source, text in given.items():
+                if text is not None:
+                    chosen[field] = _checked(source, field, _parsed(text))
+        return Settings(**chosen)
+
+    def _ini_text(self, config: pytest.Config, key: str, description: str) -> str | None:
+        with suppress(TypeError, pytest.UsageError):
+            value = config.getini(key)
+            return None if value is None else str(value)
+        # Native TOML tables are typed, and before pytest 9.2 a key has one type at a time.
+        self._parser.addini(key, description, type="float")
+        try:
+            return str(config.getini(key))
+        except (TypeError, pytest.UsageError) as error:
+            raise pytest.UsageError(f"{key} must be one number or word. {error}") from None
+
+
+def marked_settings(node: pytest.Item | pytest.Collector, project: Settings) -> Settings:
+    """The project's settings under the markers on `node`; for each key the closest wins."""
+    marks: Iterable[pytest.Mark] = node.iter_markers()
+    if callspec := getattr(node, "callspec", None):
+        marks = [*callspec.marks, *marks]  # pytest.param(marks=...) is closer than the function
+    chosen: dict[str, Any] = {}
+    for mark in marks:
+        if mark.name != "leakaudit":
+            continue
+        source = f"leakaudit marker on {node.nodeid}"
+        if unknown := [*mark.args, *sorted(mark.kwargs.keys() - _SETTINGS.keys())]:
+            raise pytest.UsageError(
+                f"{source}: the keywords are seed=, n_jobs= and tolerance=, got {unknown[0]!r}"
+            )
+        for field, value in mark.kwargs.items():
+            if value is not None:
+                chosen.setdefault(field, _checked(source, field, value))
+    return replace(project, **chosen) if chosen else project
+
+
+def report_paths(config: pytest.Config) -> dict[str, Path]:
+    """Where each report that was asked for goes, whatever folder the tests move to."""
+    paths: dict[str, Path] = {}
+    for name in _REPORTS:
+        flag = f"--leakaudit-{name}"
+        if (given := config.getoption(flag)) is None:
+            continue
+        path = config.invocation_params.dir / os.path.expanduser(os.path.expandvars(given))
+        if problem := _why_unwritable(path, given):
+            raise pytest.UsageError(f"{flag}={given}: {problem}. Give the path of a report file.")
+        if path.resolve() in paths.values():
+            raise pytest.UsageError(
+                f"{flag}={given}: another report goes there. Give each its own."
+            )
+        paths[name] = path.resolve()
+    if "html" in paths:
+        try:
+            import_module("jinja2")
+        except ImportError:
+            raise pytest.UsageError(
+                "--leakaudit-html needs Jinja2: install the extra, pytest-leakaudit[report]."
+            ) from None
+    return paths
+
+
+def _why_unwritable(path: Path, given: str) -> str | None:
+    if given.endswith(("/", os.sep)) or (os.path.exists(path) and not path.is_file()):
+        return "that is a folder or a device"
+    if path.suffix == ".py":  # the value was left out, and a test file took its place
+        return "that is a Python file"
+    folder = next(parent for parent in path.parents if os.path.exists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return f"{folder} is not a folder that can be written to"
+    return None
+
+
+def _parsed(text: str) -> object:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return text
+
+
+def _checked(source: str, field: str, value: object) -> Any:
+    try:
+        if field == "seed":
+            return whole_number("seed", value, minimum=0)
+        return resolve_n_jobs(value) if field == "n_jobs" else resolve_tolerance(value)
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(f"{source}: {error}") from None
