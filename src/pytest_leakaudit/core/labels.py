@@ -1,5 +1,6 @@
 """Labels and groups, validated once."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any, Literal
@@ -11,10 +12,13 @@ from .tables import (
     Array,
     Rows,
     Table,
+    as_array,
     as_vector,
     check_table,
+    column_names,
     drop_column,
     factorize,
+    is_frame,
     is_missing,
     is_pandas,
     is_table,
@@ -40,7 +44,7 @@ class Labels:
     classes: Array
     codes: Rows
     task: Task
-    name: str | None
+    name: Hashable | None
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -57,11 +61,17 @@ class Labels:
 def read_labelled(X: Table, y: Any, task: Task | None = None) -> tuple[Table, Labels]:
     """Split `X` and `y` (labels, or a column's name) into features and checked labels."""
     length = check_table("X", X)
-    if not isinstance(y, str):
-        check_same_order("y", y, X)
-        return X, read_labels(y, length, task)
-    labels = read_labels(named_column("y", X, y), length, task)
-    return drop_column(X, y), labels
+    if isinstance(y, str | int):
+        labels = read_labels(named_column("y", X, y), length, task)
+        return drop_column(X, y), labels
+    check_same_order("y", y, X)
+    labels = read_labels(y, length, task)
+    # As in (df, df["label"]): left in X, the column would be a second route to the labels.
+    if is_frame(X) and column_names(X).count(labels.name) == 1:
+        _, codes = factorize(as_array(X[labels.name]))
+        if np.array_equal(codes, labels.codes):
+            return drop_column(X, labels.name), labels
+    return X, labels
 
 
 def read_labels(y: Any, length: int, task: Task | None = None) -> Labels:
@@ -81,7 +91,7 @@ def read_labels(y: Any, length: int, task: Task | None = None) -> Labels:
         task = "classification" if categorical else _task_of(classes, len(known))
     if task == "regression" and values.dtype.kind not in "biuf":
         raise ValueError(f"regression needs numeric labels, got {classes.tolist()[0]!r}")
-    name = getattr(y, "name", None)
+    name = column_names(y)[0] if is_frame(y) else getattr(y, "name", None)
     native = y if is_table(y) or hasattr(y, "categories") else values
     return Labels(native, values, classes, codes, task, name if name != "" else None)
 

@@ -1,6 +1,7 @@
 """One set of operations for NumPy, pandas, polars, SciPy sparse and lists."""
 
 import copy
+import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -83,6 +84,19 @@ def take_rows(table: Table, rows: Rows) -> Table:
     return copy.deepcopy(taken) if getattr(taken, "dtype", None) is np.dtype(object) else taken
 
 
+def rearrange_rows(table: Table, rows: Rows) -> Table:
+    """Like `take_rows`, but an index that only counts the rows goes on counting them."""
+    taken = take_rows(table, rows)
+    return taken.reset_index(drop=True) if has_counting_index(table) else taken
+
+
+def has_counting_index(table: Table) -> bool:
+    """Whether this is a pandas table indexed 0, 1, 2, ..."""
+    if not is_pandas(table) or table.index.dtype.kind not in "iu":
+        return False
+    return bool(table.index.equals(frames.get_pandas().RangeIndex(len(table))))
+
+
 def _with_own_cells(table: Table) -> Table:
     """pandas shares the lists and dicts inside cells between copies."""
     columns = enumerate(table.dtypes) if table.ndim == 2 else [(0, table.dtype)]
@@ -125,6 +139,18 @@ def named_column(argument: str, table: Table, name: Hashable) -> Table:
 
 def drop_column(table: Table, name: Hashable) -> Table:
     return table.drop(columns=[name]) if is_pandas(table) else table.drop(name)
+
+
+def insert_column(frame: Table, position: int, name: Hashable, values: Table) -> Table:
+    """Put `values` into a frame that nobody else holds, pairing rows by position."""
+    same_library = is_pandas(values) if is_pandas(frame) else is_polars(values)
+    if is_frame(values) or not same_library:
+        values = as_vector("values", values)
+    if is_polars(frame):
+        return frame.insert_column(position, frames.get_polars().Series(name, values))
+    with warnings.catch_warnings(action="ignore"):  # about the speed of a fragmented frame
+        frame.insert(position, name, getattr(values, "array", values), allow_duplicates=True)
+    return frame
 
 
 def as_names(names: Hashable | Iterable[Hashable]) -> list[Hashable]:

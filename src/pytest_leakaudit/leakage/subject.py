@@ -1,0 +1,113 @@
+"""Which inputs the user's function asks for, read from its parameter names."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+__tracebackhide__ = True
+
+FEATURE_NAMES = frozenset({"X", "X_train", "X_test", "df", "train_df", "test_df"})
+FRAME_NAMES = frozenset({"df", "train_df", "test_df"})
+LABEL_NAMES = frozenset({"y", "y_train", "y_test"})
+HELD_OUT_LABEL_NAMES = frozenset({"y", "y_test", "df", "test_df"})
+WHOLE_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path")
+SPLIT_NAMES = ("train", "test", "X_train", "X_test", "y_train", "y_test", "train_df", "test_df")
+ALL_NAMES = (*WHOLE_NAMES, *SPLIT_NAMES)
+
+AUDIT_THE_CALLER = """\
+Audit the code that calls it, with the held-out labels within reach:
+
+    def evaluate(X, y, train, test):
+        fitted = clone(estimator).fit(X[train], y[train])   # as your evaluation does it
+        return fitted.predict(X[test])
+
+    assert_no_label_leakage(evaluate, X, y)"""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`inputs` maps each parameter that we fill to the name of the input that it gets."""
+
+    function: Callable[..., Any]
+    name: str
+    inputs: dict[str, str]
+
+    def asks_for(self, names: Collection[str]) -> bool:
+        return any(name in names for name in self.inputs.values())
+
+
+def read_subject(
+    fn: Any,
+    offered: Sequence[str] = ALL_NAMES,
+    *,
+    absent: Collection[str] = (),
+    leading: Sequence[str] = (),
+) -> Subject:
+    """Check that `fn` can be called with the `offered` inputs.
+
+    The user gave nothing for the inputs in `absent`. Those in `leading` go to the first
+    parameters, whatever these are called.
+    """
+    name = _name_of(fn)
+    if hasattr(fn, "fit") and (isinstance(fn, type) or not callable(fn)):
+        raise TypeError(
+            f"fn is a bare estimator, {name}, which sees only what it is given and so cannot "
+            f"leak. {AUDIT_THE_CALLER}"
+        )
+    if not callable(fn):
+        raise TypeError(f"fn must be a function, got {type(fn).__name__}. It comes before X and y")
+    if hasattr(getattr(fn, "__self__", None), "fit"):
+        fn = getattr(copy.deepcopy(fn.__self__), fn.__name__)  # calls would refit the user's own
+
+    inputs: dict[str, str] = {}
+    parameters = list(inspect.signature(fn).parameters.values())
+    for position, parameter in enumerate(parameters):
+        key, required = parameter.name, parameter.default is parameter.empty
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        if key not in offered and position < len(leading) and required:
+            inputs[key] = leading[position]
+        elif key in offered and key not in absent:
+            if not _is_own_setting(fn, parameter):
+                inputs[key] = key
+        elif required and key in offered:
+            argument = "y" if key in LABEL_NAMES else key
+            raise TypeError(f"`{name}` asks for `{key}`: pass {argument}=... to the audit")
+        elif required:
+            raise TypeError(_unknown_parameter(name, key, offered))
+    positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY and p.name in inputs]
+    return Subject(_by_keyword(fn, positional) if positional else fn, name, inputs)
+
+
+def _name_of(fn: Any) -> str:
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    return str(getattr(fn, "__name__", type(fn).__name__))
+
+
+def _is_own_setting(fn: Any, parameter: inspect.Parameter) -> bool:
+    """A flag such as `train=True`, or a seed that the user has bound."""
+    bound_seed = parameter.name == "seed" and "seed" in getattr(fn, "keywords", ())
+    return bound_seed or isinstance(parameter.default, bool)
+
+
+def _by_keyword(fn: Callable[..., Any], positional: list[str]) -> Callable[..., Any]:
+    @functools.wraps(fn)
+    def call(**arguments: Any) -> Any:
+        return fn(*[arguments.pop(name) for name in positional], **arguments)
+
+    return call
+
+
+def _unknown_parameter(name: str, parameter: str, offered: Sequence[str]) -> str:
+    example = ", ".join(known for known in ("X", "y", "train", "test") if known in offered)
+    return (
+        f"`{name}` requires `{parameter}`, which is not an input that the audit provides. "
+        f"Inputs are asked for by name: {', '.join(offered)}. "
+        "Rename it, give it a default, or wrap the function:\n\n"
+        f"    def step({example}):\n"
+        f"        return {name}({parameter}=...)"
+    )
