@@ -1,0 +1,157 @@
+"""Choose the checks for a subject, and run them at once or as one test each."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..core.tables import as_names
+from . import calibrator_invariants, sparsifier_invariants
+from .engine import Check, run_checks
+from .subjects import Calibrator, Sparsifier, name_of
+
+if TYPE_CHECKING:
+    import pytest
+
+__tracebackhide__ = True
+
+Monotone = Literal["weak", "strict"] | None
+Scores = Literal["probabilities", "raw"]
+# The names of checks with the reason that each fails, or a function of the subject that gives them.
+ExpectedFailures = Mapping[str, str] | Callable[[Any], Mapping[str, str] | None] | None
+
+_LEFT_OUT = {"strict": (), "weak": ("keeps_ranks",), None: ("is_monotone", "keeps_ranks")}
+_PROMISES = ("matches_mean", "ignores_duplication")
+
+
+def calibrator_checks(
+    calibrator: Any,
+    *,
+    monotone: Monotone = "weak",
+    scores: Scores = "probabilities",
+    promises: Collection[str] = (),
+) -> list[Check]:
+    """The checks that `check_calibrator` runs, each to be called without arguments."""
+    if monotone not in list(_LEFT_OUT):
+        raise ValueError(f'monotone must be "weak", "strict" or None, got {monotone!r}')
+    if scores not in ("probabilities", "raw"):
+        raise ValueError(f'scores must be "probabilities" or "raw", got {scores!r}')
+    promised = as_names(promises)
+    if any(name not in _PROMISES for name in promised):
+        raise ValueError(f"promises may hold {' and '.join(_PROMISES)}, got {promises!r}")
+    left_out = {*_LEFT_OUT[monotone], *(name for name in _PROMISES if name not in promised)}
+    subject = Calibrator(calibrator, raw=scores == "raw")
+    return [
+        Check(invariant, subject, name_of(calibrator))
+        for invariant in calibrator_invariants.invariants(subject.raw)
+        if invariant.name not in left_out
+    ]
+
+
+def sparsifier_checks(fn: Callable[..., Any]) -> list[Check]:
+    """The checks that `check_sparsifier` runs, each to be called without arguments."""
+    subject = Sparsifier(fn)
+    return [Check(each, subject, name_of(fn)) for each in sparsifier_invariants.invariants()]
+
+
+def check_calibrator(
+    calibrator: Any,
+    *,
+    monotone: Monotone = "weak",
+    scores: Scores = "probabilities",
+    promises: Collection[str] = (),
+    expected_failures: ExpectedFailures = None,
+) -> None:
+    """Raise `AssertionError`, with the invariant and a shrunk example, if a calibrator breaks one.
+
+    `calibrator` is unfitted, with `fit(scores, y)` and `predict_proba`, `predict` or `transform`.
+    `monotone` is "weak", "strict" (it keeps ranks) or None (a histogram). `scores` says what it
+    takes: "probabilities", or "raw" margins and logits. `promises` adds "matches_mean" or
+    "ignores_duplication". The checks named in `expected_failures` are left out.
+    """
+    checks = calibrator_checks(calibrator, monotone=monotone, scores=scores, promises=promises)
+    _run(checks, _reasons(expected_failures, calibrator, checks))
+
+
+def check_sparsifier(fn: Callable[..., Any], *, expected_failures: ExpectedFailures = None) -> None:
+    """Raise `AssertionError`, with the invariant and a shrunk example, if a sparsifier breaks one.
+
+    It is called as `fn(X, target, protected=positions)`, on a NumPy matrix whose rows sum to 1.
+    The checks named in `expected_failures` are left out.
+    """
+    checks = sparsifier_checks(fn)
+    _run(checks, _reasons(expected_failures, fn, checks))
+
+
+def parametrize_calibrator_checks(
+    calibrators: Iterable[Any],
+    *,
+    monotone: Monotone = "weak",
+    scores: Scores = "probabilities",
+    promises: Collection[str] = (),
+    expected_failures: ExpectedFailures = None,
+) -> "pytest.MarkDecorator":
+    """Give a test one `check` for each calibrator and invariant; see `check_calibrator`.
+
+    The checks named in `expected_failures` are marked `xfail`, with their reasons.
+    """
+    checks_of = partial(calibrator_checks, monotone=monotone, scores=scores, promises=promises)
+    return _parametrize("calibrators", calibrators, checks_of, expected_failures)
+
+
+def parametrize_sparsifier_checks(
+    sparsifiers: Iterable[Callable[..., Any]], *, expected_failures: ExpectedFailures = None
+) -> "pytest.MarkDecorator":
+    """Give a test one `check` for each sparsifier and invariant; see `check_sparsifier`.
+
+    The checks named in `expected_failures` are marked `xfail`, with their reasons.
+    """
+    return _parametrize("sparsifiers", sparsifiers, sparsifier_checks, expected_failures)
+
+
+def _run(checks: list[Check], excused: Mapping[str, str]) -> None:
+    remaining = [check for check in checks if check.name not in excused]
+    if not remaining:
+        raise ValueError("expected_failures names every check, so nothing would be checked")
+    run_checks(remaining)
+
+
+def _parametrize(
+    argument: str,
+    subjects: Iterable[Any],
+    checks_of: Callable[[Any], list[Check]],
+    expected_failures: ExpectedFailures,
+) -> "pytest.MarkDecorator":
+    import pytest
+
+    if not isinstance(subjects, Iterable) or isinstance(subjects, str | Mapping):
+        raise TypeError(f"{argument} must be a list, also of one, got {subjects!r:.80}")
+    parameters = []
+    for subject in subjects:
+        checks = checks_of(subject)
+        marks = {
+            name: pytest.mark.xfail(reason=reason, raises=AssertionError)
+            for name, reason in _reasons(expected_failures, subject, checks).items()
+        }
+        parameters += [pytest.param(c, id=repr(c), marks=marks.get(c.name, ())) for c in checks]
+    if not parameters:
+        raise ValueError(f"{argument} is empty, so nothing would be checked: give at least one")
+    return pytest.mark.parametrize("check", parameters)
+
+
+def _reasons(expected: ExpectedFailures, subject: Any, checks: list[Check]) -> Mapping[str, str]:
+    reasons = expected(subject) if callable(expected) else expected
+    if reasons is None:
+        return {}
+    if not isinstance(reasons, Mapping):
+        raise TypeError(
+            f"expected_failures must map each check's name to a reason, got {reasons!r}"
+        )
+    names = [check.name for check in checks]
+    for name, reason in reasons.items():
+        if name not in names:
+            raise ValueError(
+                f"expected_failures names {name!r}, but the checks are {', '.join(names)}"
+            )
+        if not (isinstance(reason, str) and reason.strip()):
+            raise ValueError(f"expected_failures needs a reason for {name!r}, got {reason!r}")
+    return reasons
