@@ -1,0 +1,66 @@
+"""Trace a real and a probed call, and name the line at which they first part for good."""
+
+import functools
+import inspect
+import linecache
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ...core.tables import Array
+from .blame import leaking_line
+from .flow import Flow
+from .rows import Watch
+from .tracing import Plan, trace
+
+Prepare = Callable[[], AbstractContextManager[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line of the user's code, with its text."""
+
+    path: str
+    line: int
+    source: str
+
+
+def locate(
+    fn: Callable[..., Any],
+    real: Prepare,
+    probed: Prepare,
+    *,
+    perturbed: Literal["labels", "features"],
+    columns: Sequence[Hashable] = (),
+    watched: Array | None = None,
+    n_rows: int = 0,
+) -> Location | None:
+    """The line through which a perturbation reaches the output; None when in doubt.
+
+    `fn` is called once with the arguments of `real` and once with those of `probed`. `columns`
+    are the affected output columns, by name or position. `watched` holds the positions, among
+    `n_rows` input rows, of the rows whose output should not have changed.
+    """
+    try:
+        plan = Plan(own_files=_files_of(fn))
+        runs = []
+        for prepare in (real, probed):
+            with prepare() as arguments:
+                runs.append(trace(fn, arguments, plan))
+        flow = Flow(*runs, Watch(perturbed == "labels", watched, n_rows))
+        found = leaking_line(flow, columns)
+    except Exception:  # The verdict stands without a line.
+        return None
+    if found is None:
+        return None
+    path, line = found
+    return Location(path, line, linecache.getline(path, line).strip())
+
+
+def _files_of(fn: Any) -> frozenset[str]:
+    """The file that defines `fn` is followed even when it is installed like a library."""
+    while isinstance(fn := inspect.unwrap(fn), functools.partial):
+        fn = fn.func
+    code = getattr(fn, "__code__", None) or getattr(type(fn).__call__, "__code__", None)
+    return frozenset([code.co_filename] if code else [])
