@@ -2,13 +2,15 @@
 
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
+import threading
+import warnings
+from collections.abc import Callable, Generator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 __tracebackhide__ = True
@@ -20,6 +22,9 @@ _LIBRARY_ROOTS = (
     *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
     Path(__file__).resolve().parents[1],
 )
+
+# A Dask worker has several threads, which would share the global generators that jobs seed.
+_ONE_JOB_AT_A_TIME = threading.RLock()
 
 
 @cache
@@ -35,7 +40,7 @@ def is_user_file(filename: str) -> bool:
 
 def map_jobs(
     job: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, *, ordered: bool = True
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yield `job(item)` for each item, as each is ready.
 
     An item that a worker cannot finish is run in this process. So code that cannot be pickled
@@ -51,8 +56,15 @@ def map_jobs(
         return
     pool = Parallel(n_jobs=n_jobs, return_as="generator" if ordered else "generator_unordered")
     tasks = (delayed(_run_packed)(packed, index, item) for index, item in enumerate(items))
-    for index, outcome in pool(tasks):
-        yield job(items[index]) if outcome is None else cloudpickle.loads(outcome)
+    outcomes = pool(tasks)
+    try:
+        for index, outcome in outcomes:
+            yield job(items[index]) if outcome is None else cloudpickle.loads(outcome)
+    finally:
+        # After an error or an early stop, joblib would warn of the tasks that it cancels.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            outcomes.close()
 
 
 def _pack(job: Callable[[Any], Any]) -> bytes | None:
@@ -81,6 +93,8 @@ def _pack(job: Callable[[Any], Any]) -> bytes | None:
 
 def _run_packed(packed: bytes, index: int, item: object) -> tuple[int, bytes | None]:
     try:
-        return index, cloudpickle.dumps(cloudpickle.loads(packed)(item))
+        # Nested joblib calls stay here: on Dask they would queue behind the lock.
+        with _ONE_JOB_AT_A_TIME, parallel_config(backend="sequential"):
+            return index, cloudpickle.dumps(cloudpickle.loads(packed)(item))
     except Exception:
         return index, None

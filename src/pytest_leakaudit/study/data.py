@@ -1,0 +1,122 @@
+"""Where each replicate's data comes from: a cohort, its permuted labels, or the generator."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.labels import read_labelled
+from ..core.tables import Array, Rows, Table, take_rows
+from ..datasets import check_design, planted_dataset
+from ..sparsity.cells import Cells, read_abundances
+from ..sparsity.sparsifier import read_compositions
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One replicate's truth. The model gets tables of the type of `template`."""
+
+    cells: Cells
+    classes: Array
+    codes: Rows
+    template: Table
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    sample: Sample = field(repr=False)
+    permuted: bool
+    n_signal = 0
+
+    @property
+    def n_features(self) -> int:
+        return self.sample.cells.shape[1]
+
+    @property
+    def smallest_class(self) -> int:
+        return int(np.bincount(self.sample.codes).min())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "permuted_labels" if self.permuted else "real_labels",
+            "n_samples": self.sample.cells.shape[0],
+            "n_features": self.n_features,
+            "sparse": sparse.issparse(self.sample.template),
+            "sha256": self.sample.sha256,
+        }
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        sample = self.sample
+        codes = rng.permutation(sample.codes) if self.permuted else sample.codes
+        return replace(sample, codes=codes)
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    n_samples: int
+    n_features: int
+    n_signal: int
+    effect: float
+
+    @property
+    def smallest_class(self) -> int:
+        return self.n_samples // 2
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "synthetic", **asdict(self)}
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        return _read_sample(*planted_dataset(**asdict(self), rng=rng))
+
+
+Source = Cohort | Synthetic
+
+
+def permuted_labels(X: Table, y: Any) -> Cohort:
+    """A null from a real matrix: each replicate permutes all labels, and takes them as true."""
+    return Cohort(_read_sample(X, y), permuted=True)
+
+
+def synthetic(n_samples: int, n_features: int, n_signal: int = 0, effect: float = 0.0) -> Synthetic:
+    """New sparse compositions for each replicate, from `datasets.planted_dataset`."""
+    check_design(n_samples, n_features, n_signal, effect)
+    if effect and not n_signal:
+        raise ValueError(f"effect={effect!r} has no feature to act on: pass n_signal too")
+    return Synthetic(int(n_samples), int(n_features), int(n_signal), float(effect))
+
+
+def read_source(data: object) -> Source:
+    if isinstance(data, Cohort | Synthetic):
+        return data
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return Cohort(_read_sample(*data), permuted=False)
+    raise TypeError(
+        "data must be (X, y), permuted_labels(X, y) or synthetic(n_samples, n_features), "
+        f"got {type(data).__name__}"
+    )
+
+
+def _read_sample(X: Table, y: Any) -> Sample:
+    X, labels = read_labelled(X, y)
+    if labels.task != "classification":
+        raise ValueError(
+            f"y has {len(labels.classes):,} different values, but the study compares classes: "
+            "cut it into classes first"
+        )
+    if not labels.known.all():
+        raise ValueError(
+            f"y is missing at row {np.argmin(labels.known)}: drop rows without a label"
+        )
+    # Hashed as given: rescaling may round differently on another machine.
+    given = read_abundances("X", X)
+    digest = hashlib.sha256(f"{given.shape} {np.dtype(given.dtype)}".encode())
+    for part, dtype in ((given.places, "<i8"), (given.values, "<f8"), (labels.codes, "<i8")):
+        digest.update(part.astype(dtype).tobytes())
+    template = take_rows(X, np.arange(0))
+    cells = read_compositions("X", X)
+    return Sample(cells, labels.classes, labels.codes, template, digest.hexdigest())

@@ -1,0 +1,107 @@
+"""What a study found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ..core.results import to_builtins
+from ..core.tables import Array
+from ..core.text import counted, first_few
+from .inference import Contrast, contrast_of
+from .protocol import CONDITIONS, Json
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StudyResult:
+    """`scores[name]` holds a condition's pooled ROC-AUC for each of `replicates`.
+
+    `recovery[name]` is the share of planted features that it protected, and is empty when none
+    were planted. The variances of A−B need two replicates with two shams each.
+    """
+
+    replicates: tuple[int, ...]
+    scores: Mapping[str, Array] = field(repr=False)
+    recovery: Mapping[str, float]
+    split_variance: float | None
+    sham_variance: float | None
+    notes: tuple[str, ...]
+
+    def contrast(self, first: str, second: str) -> Contrast:
+        """The score of `first` less that of `second`, paired by replicate."""
+        for name in (first, second):
+            if name not in self.scores:
+                raise ValueError(f"no condition {name!r}: the study has {', '.join(self.scores)}")
+        return contrast_of(f"{first}−{second}", self.scores[first] - self.scores[second])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as strict JSON data, with A against each other condition."""
+        contrasts = {f"A-{name}": self.contrast("A", name) for name in CONDITIONS[1:]}
+        summary: dict[str, Any] = to_builtins(self)
+        summary["contrasts"] = {
+            name: to_builtins({"mean": c.mean, "interval": c.interval, "p_value": c.p_value})
+            for name, c in contrasts.items()
+        }
+        return summary
+
+    def __str__(self) -> str:
+        lines = [
+            f"study of {counted(len(self.replicates), 'replicate')}",
+            _by_condition("roc_auc ", {name: s.mean() for name, s in self.scores.items()}),
+            f"{self.contrast('A', 'B')}   (reading the true held-out labels)",
+            f"{self.contrast('A', 'C')}   (against ranking on training rows only)",
+        ]
+        if self.recovery:
+            lines.append(_by_condition("recovery", self.recovery))
+        if self.sham_variance is not None:
+            split, sham = self.split_variance, self.sham_variance
+            lines.append(f"variance of A−B: {split:.2g} between splits, {sham:.2g} between shams")
+        return "\n  ".join([*lines, *(f"note: {note}" for note in self.notes)])
+
+
+def _by_condition(title: str, figures: Mapping[str, float]) -> str:
+    return "   ".join([title, *(f"{name} {value:.3f}" for name, value in figures.items())])
+
+
+def essentials(record: Json) -> Json:
+    """The part of a replicate's record that a summary needs."""
+    return {key: value for key, value in record.items() if key not in ("labels", "folds")}
+
+
+def summarise(records: Sequence[Json]) -> StudyResult:
+    runs = {name: np.array([record["scores"][name] for record in records]) for name in CONDITIONS}
+    scores = {name: by_run.mean(axis=1) for name, by_run in runs.items()}
+    for values in scores.values():
+        values.flags.writeable = False
+
+    split_variance = sham_variance = None
+    if min(runs["B"].shape) > 1:
+        # A replicate's mean still carries a share of the sham variance, which is taken off.
+        sham_variance = float(runs["B"].var(axis=1, ddof=1).mean())
+        between = float((scores["A"] - scores["B"]).var(ddof=1))
+        split_variance = max(0.0, between - sham_variance / runs["B"].shape[1])
+
+    notes = []
+    if lowered := [record["seed"] for record in records if record["target_lowered"]]:
+        notes.append(
+            "the default target was beyond capacity, and was lowered to what every condition "
+            f"could reach, in replicates {first_few(lowered)}"
+        )
+    if any(record["environment"] != records[0]["environment"] for record in records):
+        notes.append("the replicates ran with different library versions or processors")
+    return StudyResult(
+        replicates=tuple(record["seed"] for record in records),
+        scores=scores,
+        recovery={
+            name: fmean(record["recovery"][name] for record in records)
+            for name in CONDITIONS
+            if name in records[0]["recovery"]
+        },
+        split_variance=split_variance,
+        sham_variance=sham_variance,
+        notes=tuple(notes),
+    )
