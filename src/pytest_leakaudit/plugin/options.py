@@ -43,7 +43,7 @@ class Options:
         return Settings(**chosen)
 
     def _ini_text(self, config: pytest.Config, key: str, description: str) -> str | None:
-        with suppress(TypeError, pytest.UsageError):
+        with suppress(TypeError, pytest.UsageError, pytest.PytestWarning):
             value = config.getini(key)
             return None if value is None else str(value)
         # Native TOML tables are typed, and before pytest 9.2 a key has one type at a time.

@@ -10,6 +10,9 @@ import pytest
 if TYPE_CHECKING:
     from ..report.records import Run
 
+# Modes that run no test leave the last run's reports alone.
+_LISTINGS = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow")
+
 
 class Reporter:
     """Only the xdist controller, or the one process of a plain run, writes anything."""
@@ -63,7 +66,8 @@ class Reporter:
             session.config.workeroutput["leakaudit"] = unsent
             return
         batches = [batch for batch in (*self._batches, unsent) if batch]
-        if session.config.option.collectonly or not (batches or self._paths):
+        listing = any(session.config.getoption(name, False) for name in _LISTINGS)
+        if listing or not (batches or self._paths):
             return
         from ..report.files import write_report
         from ..report.records import Run

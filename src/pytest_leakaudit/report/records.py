@@ -1,5 +1,6 @@
 """What every report is made from: the audits of one run, and the words for them."""
 
+import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,12 @@ class Record:
     @property
     def headline(self) -> str:
         return str(self.result["headline"])
+
+    @property
+    def details(self) -> str:
+        """The message without the headline and verdict, which reports show by themselves."""
+        body = self.text.partition(self.headline)[2].removesuffix("verdict: fail")
+        return textwrap.dedent(body).strip("\n")
 
     @property
     def status(self) -> str:
