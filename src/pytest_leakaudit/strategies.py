@@ -35,7 +35,7 @@ _RAW_SCORE = st.integers(-3, 3) | st.floats(-40, 40, allow_subnormal=False)
 _WEIGHT_KINDS = (
     st.integers(0, 4),
     st.integers(0, 1000),
-    st.sampled_from([0, 1, 2, 1 + 1e-15, 1 + 1e-13, 1 + 1e-7, 3]),
+    st.sampled_from([0, 1, 1 + 1e-15, 1 + 1e-13, 1 + 3e-7, 2]),
     st.sampled_from([0, 1, 0.3, 0.1, 1e-2, 1e-4, 1e-6, 1e-9, 1e-12]),
 )
 

@@ -4,7 +4,7 @@ import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +65,13 @@ class _Failure:
         return f"it raised {type(self.cause).__name__}: {first_line:.200}"
 
 
+class _Found(Exception):
+    """Carries a failure through Hypothesis, which raises the smallest one again."""
+
+    def __init__(self, failure: _Failure) -> None:
+        self.failure = failure
+
+
 class Check:
     """One invariant of one subject. Calling it raises `AssertionError` if the subject breaks it."""
 
@@ -98,13 +105,13 @@ class Check:
         profile = settings()
         if Phase.generate not in profile.phases:
             return None
-        smallest = None
+        latest = None
 
         def attempt(case: Case) -> None:
-            nonlocal smallest
+            nonlocal latest
             if failure := self._attempt(case):
-                smallest = failure
-                raise Violation
+                latest = failure
+                raise _Found(failure)
 
         # The name keys Hypothesis's database of failing examples.
         attempt.__name__ = "".join(char if char.isalnum() else "_" for char in f"check_{self}")
@@ -115,10 +122,14 @@ class Check:
             report_multiple_bugs=False,
             phases=[phase for phase in profile.phases if phase != Phase.explain],
         )
-        # A random subject may not fail twice on one case. Once is proof enough.
-        with suppress(Violation, Flaky):
+        try:
             search_settings(given(self._invariant.cases)(attempt))()
-        return smallest
+        except _Found as smallest:
+            return smallest.failure
+        except Flaky:
+            # A random subject may not fail twice on one case. Once is proof enough.
+            return latest
+        return None
 
 
 def run_checks(checks: Sequence[Check]) -> None:

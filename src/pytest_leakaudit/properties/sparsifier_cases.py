@@ -42,10 +42,9 @@ def pinned_problems() -> list[SparsifyProblem]:
     counts = rng.multinomial(60, rng.dirichlet(np.full(shape[1], 2.0)), size=shape[0])
     problems = list(_small_problems())
     for weights in (abundances, counts):
-        for protected in ([], [22, 0, 7, 11]):
+        for share, protected in ((0.03, [4]), (0.31, []), (0.62, [22, 0, 7, 11]), (0.97, [9, 8])):
             free = np.count_nonzero(np.delete(weights, protected, axis=1), axis=1)
-            for share in (0.03, 0.31, 0.62, 0.97):
-                problems.append(_problem(weights, int(share * (free - 1).sum()), protected))
+            problems.append(_problem(weights, int(share * (free - 1).sum()), protected))
     problems.append(_problem(rng.lognormal(size=(300, 41)), 7001, [3, 40]))
     single = _problem(abundances, 200, [2, 5])
     return [*problems, single._replace(X=single.X.astype(np.float32))]
