@@ -91,6 +91,8 @@ def _is_access(node: ast.AST) -> bool:
             return True
         case ast.Attribute(value=inner) | ast.Call(func=ast.Name(id="len"), args=[inner]):
             return _is_access(inner)
+        case ast.Call(func=ast.Attribute(attr="to_numpy", value=inner), args=[], keywords=[]):
+            return _is_access(inner)
         case ast.Subscript():
             return _is_access(node.value) and _is_index(node.slice)
         case ast.Call(func=ast.Attribute(attr="drop", value=inner)):
@@ -170,6 +172,8 @@ def _evaluate(node: ast.expr | None, variables: Mapping[str, Any]) -> Any:
             return dict(owner)[index] if hasattr(owner, "__missing__") else owner[index]
         case ast.Call(func=ast.Name(id="len"), args=[table]):
             return len(_data(value(table)))
+        case ast.Call(func=ast.Attribute(value=table, attr="to_numpy")):
+            return _data(value(table)).to_numpy()
         case ast.Call(func=ast.Attribute(value=table, attr="drop")) if is_frame(value(table)):
             options = {str(keyword.arg): value(keyword.value) for keyword in node.keywords}
             return value(table).drop(*map(value, node.args), **options)

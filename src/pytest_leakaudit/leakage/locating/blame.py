@@ -2,35 +2,32 @@
 
 import ast
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import pairwise
 
 from .accesses import accesses_in
-from .flow import Difference, Flow, statements_feeding
-from .statements import Statement, called, combines, mixes
+from .differences import Difference
+from .flow import Flow
+from .operations import called, combines, mixes
+from .statements import Statement
+
+_OWN_ROLES = ("statement", "loop")
 
 
 def leaking_line(flow: Flow, columns: Sequence[Hashable]) -> tuple[str, int] | None:
     """The file and line of the first mix that reaches the output, or else of a copy's arrival."""
     output = [difference for difference in flow.output if difference.kind != "confined"]
-    affected = [difference for difference in output if _is_among(difference, set(columns))]
-    output = affected or output
+    wanted = set(columns)
+    output = [difference for difference in output if _is_among(difference, wanted)] or output
     mixed = [found for found in _ancestry(output) if found.kind == "mix"]
-    if mixed:
-        culprit = min(mixed, key=lambda found: found.order)
-        others = (found for found in mixed if found.step.statement is not culprit.step.statement)
-        if culprit.doubtful and any(found.doubtful for found in others):
-            return None
-    elif (arrival := _arrival(output)) is not None:
-        culprit = arrival
-    else:
-        return None
-    statement = culprit.step.statement
-    if statement is not None and culprit.step.role == "loop":
+    culprit = _first(mixed, flow) if mixed else _arrival(output, flow)
+    statement = culprit.step.statement if culprit else None
+    if culprit and statement and culprit.step.role == "loop":
         statement = _only_suspect(statement, culprit)
-    return None if statement is None else (statement.path, _line_within(statement, culprit))
+    return (statement.path, _line_within(statement, culprit)) if culprit and statement else None
 
 
 def _is_among(difference: Difference, columns: set[Hashable]) -> bool:
-    part = difference.part
+    part = difference.change.real
     if part is None or part.grid is None or part.position is None:
         return True
     return part.name in columns or (part.position in columns and len(difference.path) > 1)
@@ -48,38 +45,58 @@ def _ancestry(output: Iterable[Difference]) -> list[Difference]:
     return list(seen)
 
 
-def _arrival(output: list[Difference]) -> Difference | None:
-    """Where a mere copy joined the columns that are returned."""
+def _first(mixed: list[Difference], flow: Flow) -> Difference | None:
+    """The earliest, unless it is one of several columns whose rows were lost track of."""
+    first = min(mixed, key=lambda found: found.order)
+    if flow.watch.labels and flow.watch.rows is None:
+        return first
+    rivals = (found for found in mixed if found.step.statement is not first.step.statement)
+    return None if _may_be_row_wise(first) and any(map(_may_be_row_wise, rivals)) else first
+
+
+def _may_be_row_wise(found: Difference) -> bool:
+    rows = {part.grid.length for read in found.reads if (part := read.change.real) and part.grid}
+    own = found.change.real
+    return found.crossed is None and bool(own and own.grid and own.grid.length in rows)
+
+
+def _arrival(output: list[Difference], flow: Flow) -> Difference | None:
+    """Where a mere copy of the labels joined what is returned."""
     chains = []
-    for difference in output:
-        chain = [difference]
-        while chain[-1].sources:
-            chain.append(max(chain[-1].sources, key=lambda source: source.order))
-        chains.append(list(zip(chain, chain[1:], strict=False)))
+    for difference in output if flow.watch.labels else []:
+        line = [difference]
+        while line[-1].sources:
+            line.append(max(line[-1].sources, key=lambda source: source.order))
+        if not _is_handed_back(difference, line[-1]):
+            chains.append([pair for pair in pairwise(line) if pair[0].step.role in _OWN_ROLES])
     for chain in chains:
         for copy, source in chain:
-            if copy.step.role in ("statement", "loop") and _is_placed(copy, source):
+            if _in_table(copy) and (not _in_table(source) or _is_renamed(copy, source)):
                 return copy
-    for chain in sorted(chains, key=lambda chain: not (chain and _in_table(chain[0][0])))[:1]:
-        steps = [(copy, source) for copy, source in chain if copy.step.role == "statement"]
-        for copy, source in steps:
-            if _in_table(copy) and copy.part.name != source.part.name:  # type: ignore[union-attr]
-                return copy
-        busy = [copy for copy, _ in steps if not _only_hands_on(copy)]
-        return next(iter(busy or [copy for copy, _ in steps]), None)
+    for chain in chains[:1]:
+        # The label column was left in a frame that then lost its names, or is all there is.
+        unnamed = [
+            copy for copy, _ in chain if _in_table(copy) and isinstance(copy.change.name, int)
+        ]
+        busy = [copy for copy, _ in chain if not _only_hands_on(copy)]
+        unknown = [copy for copy in busy if not copy.step.operation.plain]
+        return next(iter(unnamed[-1:] + unknown + busy + [copy for copy, _ in chain[-1:]]), None)
     return None
 
 
+def _is_handed_back(returned: Difference, argument: Difference) -> bool:
+    if _in_table(returned):
+        return isinstance(returned.change.name, str) and not _is_renamed(returned, argument)
+    return len(returned.path) > 1 and returned.path[1] in (1, 2, 3)
+
+
 def _in_table(difference: Difference) -> bool:
-    part = difference.part
+    part = difference.change.real
     return part is not None and part.grid is not None and part.grid.width > 1
 
 
-def _is_placed(copy: Difference, source: Difference) -> bool:
-    if not _in_table(copy) or copy.part is None or source.part is None:
-        return False
-    renamed = isinstance(copy.part.name, str) and copy.part.name != source.part.name
-    return renamed or not _in_table(source)
+def _is_renamed(copy: Difference, source: Difference) -> bool:
+    return isinstance(copy.change.name, str) and copy.change.name != source.change.name
 
 
 def _only_hands_on(copy: Difference) -> bool:
@@ -87,20 +104,16 @@ def _only_hands_on(copy: Difference) -> bool:
     assert copy.step.statement is not None
     node = copy.step.statement.nodes[0]
     bare = isinstance(node, ast.Return) and isinstance(node.value, ast.Name)
-    return bare or not all(isinstance(text, str) for text in copy.inputs)
+    return bare or any(read.is_result for read in copy.reads)
 
 
 def _only_suspect(loop: Statement, culprit: Difference) -> Statement | None:
     """The one statement of an unrecorded loop that can have mixed what differed on entry."""
-    names, suspects = set(culprit.inputs), []
-    for statement in statements_feeding(loop, culprit.path[0] if culprit.path else None):
+    names, suspects = {read.path[0] for read in culprit.reads}, []
+    for statement in loop.feeding(culprit.path[0]):
         if not names.isdisjoint(statement.reads):
             operation = statement.operation
-            if (
-                operation.plain
-                and not operation.combines
-                and (statement.writes or statement.is_loop)
-            ):
+            if operation.plain and not operation.combines and statement.writes:
                 names |= statement.writes
             else:
                 suspects.append(statement)
@@ -109,13 +122,13 @@ def _only_suspect(loop: Statement, culprit: Difference) -> Statement | None:
 
 def _line_within(statement: Statement, culprit: Difference) -> int:
     """In a statement of several lines, that of the first operation on what differs."""
-    name = culprit.part.name if culprit.part else None
+    name = culprit.change.name
+    inputs = {read.path[0] for read in culprit.reads}
     named = [scope for node in statement.walk() if (scope := _definition(node, name))]
 
     def reads_difference(node: ast.AST) -> bool:
         return any(
-            not culprit.inputs.isdisjoint([access.text, *access.names])
-            for access in accesses_in([node])
+            not inputs.isdisjoint([access.text, *access.names]) for access in accesses_in([node])
         )
 
     nodes = [inner for node in named[:1] or statement.nodes for inner in ast.walk(node)]

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from ...core.tables import Array
 from .blame import leaking_line
 from .flow import Flow
-from .rows import Watch
 from .tracing import Plan, trace
+from .watching import Watch
 
 Prepare = Callable[[], AbstractContextManager[dict[str, Any]]]
 
@@ -48,7 +48,7 @@ def locate(
         for prepare in (real, probed):
             with prepare() as arguments:
                 runs.append(trace(fn, arguments, plan))
-        flow = Flow(*runs, Watch(perturbed == "labels", watched, n_rows))
+        flow = Flow(runs[0], runs[1], Watch(perturbed == "labels", watched, n_rows))
         found = leaking_line(flow, columns)
     except Exception:  # The verdict stands without a line.
         return None

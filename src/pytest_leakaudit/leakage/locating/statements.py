@@ -2,31 +2,18 @@
 
 import ast
 import linecache
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from types import FrameType
 
-from . import vocabulary
 from .accesses import Access, accesses_in, root_name
+from .operations import APPLYING, Operation, called, operation_of
 
 RETURNED = "<returned>"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_MUTATING = ("pop", "insert_column", "drop_in_place")  # in place, though the result is used
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
-
-
-@dataclass(frozen=True)
-class Operation:
-    """What a step can do to rows, going by the names in it."""
-
-    plain: bool = True  # only copies, rearranges or recodes
-    combines: bool = False  # joins several values cell by cell
-    reorders: bool = False
-    sorts: bool = False
-    shifts: bool = False
-    renumbers: bool = False
-    names_columns: bool = False
-    selectors: frozenset[str] = frozenset()  # the values that choose rows or cells
 
 
 @dataclass(eq=False)
@@ -40,6 +27,7 @@ class Statement:
     parent: "Statement | None" = None
     is_loop: bool = False
     body: list["Statement"] = field(default_factory=list)  # nested to any depth
+    _operations: dict[Hashable, Operation] = field(default_factory=dict, init=False)
 
     def walk(self) -> Iterator[ast.AST]:
         return (inner for node in self.nodes for inner in ast.walk(node))
@@ -76,11 +64,16 @@ class Statement:
                     changed += [call.func, *call.args[:1]]
                 case ast.Call():
                     options = {keyword.arg: keyword.value for keyword in node.keywords}
-                    if called(node) in vocabulary.MUTATING or "inplace" in options:
+                    if called(node) in _MUTATING or "inplace" in options:
                         changed.append(node.func)
                     if "out" in options:
                         changed.append(options["out"])
         return changed
+
+    @cached_property
+    def touches(self) -> list[str]:
+        """The names that it reads or changes in place."""
+        return list(dict.fromkeys([*self.reads, *filter(None, map(root_name, self.changes))]))
 
     @cached_property
     def writes(self) -> set[str]:
@@ -91,8 +84,49 @@ class Statement:
         return names | {RETURNED} if returns else names
 
     @cached_property
-    def jumps(self) -> bool:
-        return any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in self.nodes)
+    def replaces(self) -> set[Hashable]:
+        """The columns, keys and attributes that it sets afresh."""
+        targets = [target for node in self.nodes for target in getattr(node, "targets", [])]
+        keys = (getattr(target, "slice", None) for target in targets)
+        attributes = (target.attr for target in targets if isinstance(target, ast.Attribute))
+        texts = (key.value for key in keys if isinstance(key, ast.Constant))
+        return {*attributes, *(text for text in texts if isinstance(text, str))}
+
+    @cached_property
+    def pieces(self) -> dict[tuple[Hashable, ...], "Statement"]:
+        """For `return a, b` and `x, y = a, b`: the expression behind each result."""
+        match self.nodes:
+            case [ast.Return(value=ast.Tuple(elts=values))]:
+                paths: list[tuple[Hashable, ...]] = [(RETURNED, at) for at in range(len(values))]
+            case [ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values))]:
+                paths = [(getattr(target, "id", None),) for target in targets]
+            case _:
+                return {}
+        if any(isinstance(value, ast.Starred) for value in values) or len(paths) != len(values):
+            return {}
+        return {
+            path: replace(self, nodes=[value]) for path, value in zip(paths, values, strict=True)
+        }
+
+    @property
+    def repeats(self) -> bool:
+        return self.is_loop or self.loop is not None
+
+    def feeding(self, name: Hashable) -> list["Statement"]:
+        """The statements of a loop's body that may affect a variable, in their order."""
+        names, feeding = {name}, set[Statement]()
+        jumps = ast.Break | ast.Continue | ast.Return
+        more = {inner for inner in self.body if any(isinstance(n, jumps) for n in inner.nodes)}
+        while True:
+            more |= {inner for inner in self.body if not names.isdisjoint(inner.writes)}
+            more |= {inner.parent for inner in more if inner.parent and inner.line > self.line}
+            if more <= feeding:
+                return sorted(
+                    (inner for inner in feeding if inner.line >= self.line),
+                    key=lambda inner: inner.line,
+                )
+            feeding |= more
+            names.update(name for inner in more for name in inner.reads)
 
     @cached_property
     def texts(self) -> frozenset[str]:
@@ -102,63 +136,21 @@ class Statement:
 
     @cached_property
     def operation(self) -> Operation:
-        nodes = list(self.walk())
-        words = {called(node) for node in nodes} | self.texts.intersection(["r_"])
-        words |= {"ignore_index" for node in nodes if getattr(node, "arg", "") == "ignore_index"}
-        indexes = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
-        moved = bool(words & vocabulary.JOINING or self.changes) and any(map(_is_offset, indexes))
-        shifts = moved or bool(words & vocabulary.SHIFTING)
-        return Operation(
-            plain=not (shifts or any(map(mixes, nodes))),
-            combines=bool(words & vocabulary.COMBINING) or any(map(combines, nodes)),
-            reorders=bool(words & vocabulary.REORDERING) and not moved,
-            sorts=bool(words & vocabulary.SORTING),
-            shifts=shifts,
-            renumbers=bool(words & vocabulary.RENUMBERING),
-            names_columns=bool(words & vocabulary.NAMING),
-            selectors=frozenset(access.text for access in accesses_in(indexes)),
-        )
+        return operation_of(self.nodes)
 
+    def operation_besides(self, followed: frozenset[str]) -> Operation:
+        """What it does apart from calling some functions of the user's."""
+        if followed not in self._operations:
+            self._operations[followed] = operation_of(self.nodes, followed)
+        return self._operations[followed]
 
-def called(node: ast.AST) -> str:
-    """The last name of the function that a node calls; empty for any other node."""
-    if not isinstance(node, ast.Call):
-        return ""
-    return getattr(node.func, "attr", None) or getattr(node.func, "id", "<unnamed>")
-
-
-def mixes(node: ast.AST) -> bool:
-    """Whether an operation may draw on several rows at once."""
-    if not isinstance(node, ast.Call):
-        return isinstance(node, ast.MatMult | ast.SetComp | ast.DictComp)
-    name = called(node)
-    if name == "where":  # With one argument it lists positions.
-        return len(node.args) == 1 and root_name(node.func) in ("np", "numpy")
-    if name == "sort":
-        return root_name(node.func) in ("np", "numpy") or not (node.args or node.keywords)
-    if name == "map":
-        return False
-    strategy = any(keyword.arg in ("strategy", "method") for keyword in node.keywords)
-    return strategy or not (name in vocabulary.PLAIN or name in vocabulary.COMBINING)
-
-
-def combines(node: ast.AST) -> bool:
-    """Whether an operator has more than one operand that is not a constant."""
-    match node:
-        case ast.BinOp():
-            operands = [node.left, node.right]
-        case ast.Compare():
-            operands = [node.left, *node.comparators]
-        case ast.AugAssign():
-            operands = [node.target, node.value]
-        case _:
-            return False
-    return sum(bool(accesses_in([operand])) for operand in operands) > 1
-
-
-def _is_offset(index: ast.expr) -> bool:
-    first = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
-    return isinstance(first, ast.Slice) and (first.lower or first.upper) is not None
+    def operation_before(self, callee: str, followed: frozenset[str]) -> Operation:
+        """What it may have done to the arguments that a function of the user's receives."""
+        if (callee, followed) not in self._operations:
+            calls = [node for node in self.walk() if called(node) == callee]
+            besides = followed | ({callee} if calls else APPLYING)
+            self._operations[callee, followed] = operation_of(calls or self.nodes, besides)
+        return self._operations[callee, followed]
 
 
 def _own_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ...core.tables import Array
-from .accesses import Access, look_up, root_name, rows_taken
+from .accesses import Access, look_up, rows_taken
 from .fingerprints import Fingerprint, Fingerprinter, Part, Path
-from .statements import RETURNED, Operation, Statement
+from .operations import Operation
+from .statements import RETURNED, Statement
 
 Role = Literal["statement", "access", "call", "loop", "outside"]
 Variables = Mapping[str, Any]
 _FILE_NAME = re.compile(r"[\w-]*\.[A-Za-z]\w{1,7}$")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Step:
     """One execution of a statement, or of a piece of one.
 
@@ -35,6 +36,7 @@ class Step:
     writes: Fingerprint = field(default_factory=dict)
     words: set[str] = field(default_factory=set)  # texts in its variables: columns, files
     files: set[str] = field(default_factory=set)
+    followed: frozenset[str] = frozenset()  # the functions of the user's that it called
     taken: Array | slice | None = None
 
     def read_from(self, source: "Step", root: Hashable, alias: Hashable, used: bool) -> None:
@@ -77,8 +79,7 @@ class Recorder:
     def begin(self, step: Step, variables: Variables, scope: Scope) -> None:
         """Record what a statement is about to read."""
         assert step.statement is not None
-        changed = filter(None, map(root_name, step.statement.changes))
-        for name in dict.fromkeys([*step.statement.reads, *changed]):
+        for name in step.statement.touches:
             if name in variables:
                 self.read(step, name, variables[name], scope)
                 _note_words(step, variables[name])
@@ -100,7 +101,9 @@ class Recorder:
         found = self.fingerprinter.take(value, (access.text,))
         if not found:
             return
-        operation = Operation(reorders=True, selectors=frozenset(access.names[1:]))
+        operation = Operation(
+            reorders=True, keeps_order=False, selectors=frozenset(access.names[1:])
+        )
         lookup = Step(self.key(step.key, access.text), "access", step.statement, operation, step)
         lookup.reads = {path: part for path, part in step.reads.items() if path[0] in access.names}
         lookup.origins = {path: step.origins[path] for path in lookup.reads if path in step.origins}
@@ -109,6 +112,29 @@ class Recorder:
         lookup.taken = rows_taken(node, variables)
         self.steps.append(lookup)
         step.read_from(lookup, access.text, access.text, used=True)
+
+    def call(self, key: int, step: Step, callee: str, arguments: Variables, scope: Scope) -> Step:
+        """Record the arguments that a running statement hands to a function of the user's."""
+        call = Step(key, "call", step.statement, step.operation, step, origins=step.origins)
+        call.used, call.words = step.used, step.words
+        # Of many calls, each could otherwise be fed by all the earlier ones.
+        repeated = callee in step.followed
+        call.reads = {
+            path: part
+            for path, part in step.reads.items()
+            if isinstance(path[0], str) or not repeated
+        }
+        if step.statement is not None:
+            call.operation = step.statement.operation_before(callee, step.followed)
+            step.followed |= {callee}
+            step.operation = step.statement.operation_besides(step.followed)
+        if "self" in arguments:  # Libraries keep and clone objects: its state is not the caller's.
+            call.origins = dict(step.origins)
+            self.read(call, "<self>", arguments["self"], {})
+        for name, value in arguments.items():
+            call.writes.update(self.fingerprinter.take(value, (name,)))
+        self.commit(call, scope)
+        return call
 
     def end(self, step: Step, variables: Variables, scope: Scope, returned: Variables) -> None:
         """Record what a statement has bound, changed or returned."""
@@ -126,8 +152,9 @@ class Recorder:
                     if origin := self._by_value.get(part.digest):
                         step.origins[name, *path] = origin
         bound = {*step.statement.binds, *values}
-        changed = filter(None, map(root_name, step.statement.changes))
-        for name in [*step.statement.binds, *step.statement.reads, *changed]:
+        # The later rounds of a `for` hold the reads of the first, which the body has outdated.
+        is_header = step.statement.is_loop and step.role != "loop"
+        for name in [*step.statement.binds, *([] if is_header else step.statement.touches)]:
             if name in variables:
                 values[name] = variables[name]
         for name, value in values.items():

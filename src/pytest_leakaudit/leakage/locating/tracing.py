@@ -10,7 +10,8 @@ from typing import Any
 
 from ...core.parallel import is_user_file
 from .fingerprints import Column, Fingerprinter
-from .statements import RETURNED, Operation, Source, Statement, source_of
+from .operations import Operation
+from .statements import RETURNED, Source, Statement, source_of
 from .steps import Recorder, Scope, Step, Variables
 
 # Work is counted in steps on small values, not in seconds, so that the line is reproducible.
@@ -124,15 +125,10 @@ class _Tracer:
         if self._skips(key, caller.step_began if repeated else None):
             caller.counts[step.key, path, code.co_firstlineno] -= 1
             return None
-        call = Step(key, "call", step.statement, step.operation, step)
-        call.reads = {path: part for path, part in step.reads.items() if not _is_result(path[0])}
-        call.origins, call.used = step.origins, step.used
-        if not repeated:
-            call.reads = dict(step.reads)
-        for name, value in _parameters(frame).items():
-            call.writes.update(self.recorder.fingerprinter.take(value, (name,)))
-        callee = _Activation(key, statements, last=call)
-        self.recorder.commit(call, callee.scope)
+        callee = _Activation(key, statements)
+        callee.last = self.recorder.call(
+            key, step, _name_called(frame), _parameters(frame), callee.scope
+        )
         self.stack.append(callee)
         if code.co_flags & inspect.CO_GENERATOR:
             self._generators[frame] = callee
@@ -190,8 +186,8 @@ class _Tracer:
         # What it did to its arguments in place is the callee's doing, not the caller's.
         for path, writer in active.scope.items():
             if path[0] in _parameters(frame) and writer.role != "call":
-                step.reads[(*alias, "changed"), *path] = writer.writes[path]
-                step.origins[(*alias, "changed"), *path] = writer, path
+                step.reads[alias, "<changed>", *path] = writer.writes[path]
+                step.origins[alias, "<changed>", *path] = writer, path
 
     def _end(self, active: _Activation, variables: Variables, returned: Variables) -> None:
         if active.step is not None:
@@ -210,8 +206,9 @@ class _Tracer:
         return self.plan.skipped.setdefault(key, work - began > _REPEAT_WORK or work > _TOTAL_WORK)
 
 
-def _is_result(root: Hashable) -> bool:
-    return isinstance(root, tuple) and root[0] == "<result>"
+def _name_called(frame: FrameType) -> str:
+    *owner, name = frame.f_code.co_qualname.split(".")
+    return owner[-1] if name == "__init__" and owner else name
 
 
 def _variables(frame: FrameType) -> Variables:

@@ -1,0 +1,151 @@
+"""What a piece of code can do to rows, going by the NumPy, pandas and polars names in it.
+
+Values decide wherever they can. Names decide when the rows of a result cannot be matched with
+those of its inputs. A name that is not listed here may do anything.
+"""
+
+import ast
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .accesses import accesses_in, root_name
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Keep or order rows by their values.
+_SORTING = _names(
+    "sort sort_values sort_index filter query dropna drop_nulls drop_nans drop_duplicates groupby "
+    "group_by partition_by get_group"
+)
+_JOINING = _names("concat concatenate vstack hstack r_ append extend chain")
+# Return whole rows in another order, or some of them.
+_REORDERING = (
+    _SORTING
+    | _JOINING
+    | _names(
+        "take gather sample shuffle reindex merge merge_asof join join_asof head tail slice "
+        "train_test_split array_split delete flip reversed sorted explode compress"
+    )
+)
+# Forget the labels that pandas keeps for rows.
+_RENUMBERING = _names("reset_index ignore_index merge merge_asof")
+# Move values from one row to another.
+_SHIFTING = _names(
+    "shift roll diff pct_change bfill backfill ffill backward_fill forward_fill interpolate "
+    "rolling rolling_mean rolling_sum convolve pad"
+)
+_COPYING = _names(
+    "array asarray asanyarray ascontiguousarray copy deepcopy clone astype cast to_numpy to_list "
+    "tolist to_frame to_series to_pandas from_pandas from_numpy to_dict to_dicts to_records item "
+    "list tuple dict int float bool str len range zip enumerate iter next items values keys get "
+    "ravel flatten reshape squeeze atleast_1d atleast_2d expand_dims column_stack stack "
+    "DataFrame Series LazyFrame lazy collect col lit alias get_column select with_columns assign "
+    "with_row_index drop pop insert update rename set_index reset_index set_axis add_prefix "
+    "add_suffix select_dtypes iterrows itertuples iter_rows rows setdefault arange zeros ones "
+    "empty full zeros_like ones_like empty_like full_like csr_matrix csr_array toarray tocsr "
+    "tensor as_tensor numpy DMatrix Dataset TensorDataset DataLoader Pool SimpleNamespace Bunch "
+    "check_array check_X_y column_or_1d validate_data exclude int8 int32 int64 float32 float64 "
+    "open Path save savez savetxt load loadtxt dump dumps loads write read write_text read_text "
+    "to_csv read_csv write_csv scan_csv to_parquet read_parquet write_parquet scan_parquet "
+    "to_pickle read_pickle"
+)
+_ELEMENTWISE = _names(
+    "abs log log1p log2 log10 exp expm1 sqrt square sign sin cos tanh round floor ceil clip isin "
+    "is_in eq ne gt ge lt le isna isnull notna notnull isnan is_null is_not_null nan_to_num "
+    "map replace replace_strict lower upper strip to_datetime to_numeric when then otherwise"
+)
+# Can neither mix rows nor fit anything.
+_PLAIN = (_REORDERING - {"sorted", "compress"}) | _COPYING | _ELEMENTWISE
+# Combine their arguments cell by cell, as operators do.
+_COMBINING = _names("where fillna fill_null fill_nan mask add sub mul div maximum minimum then")
+# Hand pieces of a table to a function, and do nothing else to them.
+APPLYING = _names(
+    "apply transform agg aggregate pipe map map_groups map_elements map_batches partial "
+    "apply_along_axis vectorize rolling expanding Parallel delayed <unnamed>"
+)
+# May give another result in each run, whatever the global seeds.
+_UNSEEDED = _names("default_rng RandomState Random urandom uuid4 time perf_counter now")
+# Read only the columns that the statement spells out.
+_NAMING = _names("groupby group_by with_columns select assign agg pivot_table")
+
+
+@dataclass(frozen=True)
+class Operation:
+    plain: bool = True  # only copies, rearranges or recodes
+    combines: bool = False  # joins several values cell by cell
+    reorders: bool = False
+    keeps_order: bool = True  # as far as is known: grouping and merging usually do
+    sorts: bool = False
+    shifts: bool = False
+    renumbers: bool = False
+    names_columns: bool = False
+    draws: bool = False
+    selectors: frozenset[str] = frozenset()  # the values that choose rows or cells
+
+
+def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Operation:
+    """Functions named in `followed` were traced, and answer for themselves."""
+    nodes = [node for top in code for node in ast.walk(top) if called(node) not in followed]
+    words = {called(node) for node in nodes}
+    words |= {getattr(node, "arg", getattr(node, "attr", "")) for node in nodes} & {
+        *("r_", "ignore_index")
+    }
+    subscripts = [node for node in nodes if isinstance(node, ast.Subscript)]
+    indexes = [node.slice for node in subscripts]
+    stores = any(isinstance(node.ctx, ast.Store) for node in subscripts)
+    offset = bool(words & _JOINING or stores) and any(map(_is_offset, indexes))
+    shifts = offset or bool(words & _SHIFTING)
+    return Operation(
+        plain=not (shifts or any(map(mixes, nodes))),
+        combines=bool(words & _COMBINING) or any(map(combines, nodes)),
+        reorders=bool(words & _REORDERING) and not offset,
+        keeps_order=words & _REORDERING <= {"groupby", "hstack", "append", "join", "merge"},
+        sorts=bool(words & _SORTING),
+        shifts=shifts,
+        renumbers=bool(words & _RENUMBERING),
+        draws=bool(words & _UNSEEDED),
+        names_columns=bool(words & _NAMING),
+        selectors=frozenset(access.text for access in accesses_in(indexes)),
+    )
+
+
+def called(node: ast.AST) -> str:
+    """The last name of the function that a node calls; empty for any other node."""
+    if not isinstance(node, ast.Call):
+        return ""
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", "<unnamed>")
+
+
+def mixes(node: ast.AST) -> bool:
+    """Whether an operation may draw on several rows at once."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.MatMult | ast.SetComp | ast.DictComp)
+    name = called(node)
+    if name == "where":  # With one argument it lists positions.
+        return len(node.args) == 1 and root_name(node.func) in ("np", "numpy")
+    if name == "sort":
+        return root_name(node.func) in ("np", "numpy") or not (node.args or node.keywords)
+    strategy = any(keyword.arg in ("strategy", "method") for keyword in node.keywords)
+    return strategy or not (name in _PLAIN or name in _COMBINING)
+
+
+def combines(node: ast.AST) -> bool:
+    """Whether an operator has more than one operand that is not a constant."""
+    match node:
+        case ast.BinOp():
+            operands = [node.left, node.right]
+        case ast.Compare():
+            operands = [node.left, *node.comparators]
+        case ast.AugAssign():
+            operands = [node.target, node.value]
+        case _:
+            return False
+    return sum(bool(accesses_in([operand])) for operand in operands) > 1
+
+
+def _is_offset(index: ast.expr) -> bool:
+    first = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
+    return isinstance(first, ast.Slice) and (first.lower or first.upper) is not None

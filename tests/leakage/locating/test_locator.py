@@ -1,0 +1,232 @@
+"""Any kind of callable, beside any other tracer, within bounds, and never with an error."""
+
+import bdb
+import functools
+import linecache
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pytest_leakaudit.leakage.locating import steps
+
+from .probing import cohort, is_marked, probe
+
+
+def shifted(X, y, scale=1):
+    labels = y.copy()
+    rate = labels.mean()  # leak
+    return X * scale + rate
+
+
+class Shifter:
+    def __call__(self, X, y):
+        return X + self.rate(y)
+
+    def rate(self, y):
+        return y.mean()  # leak
+
+
+def logged(fn):
+    @functools.wraps(fn)
+    def wrapper(**arguments):
+        total = arguments["y"].sum()
+        result = fn(**arguments)
+        print(total)
+        return np.array(result)
+
+    return wrapper
+
+
+CALLABLES = {
+    "lambda": lambda X, y: X + y.mean(),  # leak
+    "lambda around a function": lambda X, y: shifted(X, y.astype(float)),
+    "partial": functools.partial(shifted, scale=2),
+    "object": Shifter(),
+    "method": Shifter().__call__,
+    "decorated": logged(shifted),
+    "decorated by a library": np.errstate(all="ignore")(shifted),
+}
+SCRIPT = "def shifted(X, y):\n    labels = y.copy()\n    return X + labels.mean()  # leak\n"
+
+
+def defined_in(path):
+    namespace = {}
+    exec(compile(SCRIPT, str(path), "exec"), namespace)
+    return namespace["shifted"]
+
+
+@pytest.mark.parametrize("fn", CALLABLES.values(), ids=CALLABLES)
+def test_follows_any_callable(fn):
+    location = probe(fn, "labels", "numpy")
+    assert is_marked(location), location
+    assert location.path == __file__
+    assert Path(__file__).read_text().splitlines()[location.line - 1].strip() == location.source
+
+
+def test_follows_a_function_installed_in_site_packages(tmp_path):
+    path = tmp_path / "site-packages" / "features.py"
+    path.parent.mkdir()
+    path.write_text(SCRIPT)
+    location = probe(defined_in(path), "labels", "numpy")
+    assert (location.path, location.line) == (str(path), 3)
+
+
+def test_follows_a_notebook_cell(monkeypatch):
+    name = "<ipython-input-3-0a1b>"
+    monkeypatch.setitem(linecache.cache, name, (len(SCRIPT), None, SCRIPT.splitlines(True), name))
+    assert is_marked(probe(defined_in(name), "labels", "numpy"))
+
+
+def test_code_without_source_has_no_line():
+    assert probe(defined_in("<nowhere>"), "labels", "numpy") is None
+
+
+def test_honest_code_has_no_line():
+    def honest(X, y, train):
+        print(y.mean())
+        return X + y[train].mean() + np.random.default_rng().normal(), y
+
+    def keeps_its_label(df):
+        return df.sort_values("day").assign(a=1)
+
+    assert probe(honest, "labels", "numpy") is None
+    assert probe(keeps_its_label, "labels") is None
+
+
+def test_calls_the_function_twice():
+    calls = []
+
+    def counted(X, y):
+        calls.append(1)
+        return shifted(X, y)
+
+    assert is_marked(probe(counted, "labels", "numpy"))
+    assert len(calls) == 2
+
+
+def test_runs_no_property_or_operator_of_the_users():
+    seen = []
+
+    class Store:
+        @property
+        def first(self):
+            seen.append("first")
+            return 1
+
+        def __getitem__(self, key):
+            seen.append(key)
+            return 1
+
+    def reads(X, y):
+        store = Store()
+        return X + store.first + store["item"] + y.mean()  # leak
+
+    assert is_marked(probe(reads, "labels", "numpy"))
+    assert seen == ["first", "item"] * 2
+
+
+def test_an_error_in_the_function_gives_no_line():
+    def broken(X, y):
+        raise KeyError("site")
+
+    before = sys.gettrace()
+    assert probe(broken, "labels") is None
+    assert sys.gettrace() is before
+
+
+def test_an_error_in_the_tracer_never_reaches_the_function(monkeypatch):
+    ends = []
+
+    def finishes(X, y):
+        result = X + y.mean()
+        ends.append(1)
+        return result
+
+    monkeypatch.setattr(steps.Recorder, "end", None)
+    assert probe(finishes, "labels", "numpy") is None
+    assert ends == [1]
+
+
+def test_a_debugger_goes_on_stepping_afterwards():
+    stops = []
+
+    class Debugger(bdb.Bdb):
+        def user_line(self, frame):
+            stops.append(linecache.getline(__file__, frame.f_lineno).strip())
+            self.set_next(frame)
+
+    def session():
+        location = probe(shifted, "labels", "numpy")
+        marked = is_marked(location)
+        return [marked]
+
+    before = sys.gettrace()
+    try:
+        assert Debugger().runcall(session) == [True]
+    finally:
+        sys.settrace(before)
+    assert "return [marked]" in stops
+
+
+def idle_loop_first(X, y):
+    total = 0
+    for number in range(100_000):
+        total += number % 3
+    return X + total + y.mean()  # leak
+
+
+def leak_in_every_round(X, y):
+    weight = 0.0
+    for _ in range(5_000):
+        print(y.sum(), end="")
+        error = np.mean(y - weight)  # leak
+        weight += error / 5_000
+    return X * weight
+
+
+def leak_in_the_last_rounds(X, y):
+    total = 0.0
+    for number in range(20_000):
+        if number > 19_900:
+            total += y[number % len(y)]  # leak
+    return X + total
+
+
+def many_calls(X, y):
+    def one(number):
+        return number % 2
+
+    scale = sum(map(one, range(20_000)))
+    return X + scale + y.mean()  # leak
+
+
+@pytest.mark.parametrize(
+    "fn", [idle_loop_first, leak_in_every_round, leak_in_the_last_rounds, many_calls]
+)
+def test_long_loops_are_recorded_in_part(fn, monkeypatch):
+    recorded = []
+    commit = steps.Recorder.commit
+    monkeypatch.setattr(steps.Recorder, "commit", lambda *a: (recorded.append(1), commit(*a)))
+    location = probe(fn, "labels", "numpy")
+    assert is_marked(location), location
+    assert len(recorded) < 6_000
+
+
+def test_keeps_no_copies_of_a_large_table():
+    def rescaled(X, y):
+        for _ in range(12):
+            X = X * 1.1
+        return X + y.mean()  # leak
+
+    frame = cohort(100_000)
+    tracemalloc.start()
+    try:
+        location = probe(rescaled, "labels", "numpy", frame=frame)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert is_marked(location)
+    assert peak < 10 * frame.select_dtypes(float).to_numpy().nbytes  # of 26 versions

@@ -1,0 +1,163 @@
+"""Each pipeline lets one row see others on the line that ends in a `leak` comment."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.impute import KNNImputer
+from sklearn.preprocessing import StandardScaler
+
+from .probing import NUMERIC, is_marked, probe
+
+CASES = []
+
+
+def case(kind, style="pandas"):
+    def register(fn):
+        CASES.append(pytest.param(fn, kind, style, id=fn.__name__))
+        return fn
+
+    return register
+
+
+@case("features", "numpy")
+def scaler(X):
+    X = np.log1p(np.abs(X))
+    X = np.einsum("ij,j->ij", X, np.arange(1, 6))
+    scaler = StandardScaler()
+    scaler.fit(X)  # leak
+    return scaler.transform(X)
+
+
+@case("features", "numpy")
+def stacked(X_train, X_test):
+    both = np.vstack([X_train, X_test])[:, :4]
+    both = both / np.linalg.norm(both, axis=1, keepdims=True)
+    pca = PCA(2).fit(both)  # leak
+    return pca.transform(X_train[:, :4]), pca.transform(X_test[:, :4])
+
+
+@case("features", "numpy")
+def honest_scaler_then_imputer(X, train):
+    scaler = StandardScaler().fit(X[train])
+    scaled = scaler.transform(X)
+    imputer = KNNImputer().fit(scaled)  # leak
+    return imputer.transform(scaled)
+
+
+@case("features")
+def median(X):
+    X["sum"] = X[NUMERIC].sum(axis=1)
+    X["ratio"] = X.apply(lambda row: row["a"] / row["b"], axis=1)
+    print(X["a"].mean())
+    middle = X["sum"].median()  # leak
+    X["gaps"] = X["gaps"].fillna(middle)
+    return X
+
+
+@case("features")
+def column_by_column(train_df, test_df):
+    both = pd.concat([train_df, test_df], ignore_index=True)
+    for name in NUMERIC:
+        both[name] = np.sqrt(both[name])
+        both[name] = both[name] / both[name].max()  # leak
+    return both.iloc[: len(train_df)], both.iloc[len(train_df) :]
+
+
+@case("features", "polars")
+def polars_z_score(X):
+    X = X.with_columns(total=pl.sum_horizontal(NUMERIC))
+    X = X.with_columns(z=pl.col("total") - pl.col("total").mean())  # leak
+    return X.drop("site")
+
+
+@case("neighbours", "numpy")
+def held_out_rows_by_their_own_mean(X, train, test):
+    logged = np.log(X[:, :4])
+    known, new = logged[train], logged[test]
+    known = known - known.mean(axis=0)
+    centre = new.mean(axis=0)  # leak
+    return known, new - centre
+
+
+@case("future")
+def centred_window(X):
+    X = X.sort_values(["site", "day"]).reset_index(drop=True)
+    X["lag"] = X.groupby("site")["a"].shift(1)
+    X["past"] = X.groupby("site")["lag"].cumsum()
+    X["around"] = X["past"].rolling(5, center=True).mean()  # leak
+    return X
+
+
+@case("future")
+def back_fill(X):
+    ordered = X.sort_values("day", kind="stable")
+    smooth = ordered["a"].ewm(span=3).mean()
+    sparse = smooth.where(ordered["day"] % 2 == 1)
+    filled = sparse.bfill()  # leak
+    return X.assign(filled=filled)
+
+
+@case("future")
+def for_each_site(X):
+    parts = []
+    for _, rows in X.groupby("site"):
+        rows = rows.sort_values("day", kind="stable")
+        rows["past"] = rows["a"].expanding().mean()
+        rows["next"] = rows["past"].shift(-1)  # leak
+        parts.append(rows)
+    return pd.concat(parts).sort_index()
+
+
+@case("future")
+def next_days_total(X):
+    daily = X.groupby("day")["a"].sum()
+    running = daily.cumsum()
+    ahead = running.shift(-1)  # leak
+    return X.assign(ahead=X["day"].map(ahead))
+
+
+@case("future")
+def row_by_row(X):
+    order = np.argsort(X["day"].to_numpy(), kind="stable")
+    values = X["a"].to_numpy()[order]
+    past = np.maximum.accumulate(values)
+    out = np.zeros((len(values), 2))
+    for row in range(len(values)):
+        before = values[: row + 1].mean()
+        around = (past + values)[max(0, row - 2) : row + 3].mean()  # leak
+        out[row] = before, around
+    return out[np.argsort(order)]
+
+
+@case("future")
+def offset_slices(X):
+    X = X.sort_values("day", kind="stable")
+    values = np.cumsum(X["a"].to_numpy())
+    ahead = np.append(values[1:], np.nan)  # leak
+    return X.assign(ahead=ahead)
+
+
+@case("future", "polars")
+def polars_lead(X):
+    X = X.sort("site", "day", maintain_order=True)
+    X = X.with_columns(past=pl.col("a").cum_sum().over("site"))
+    X = X.with_columns(ahead=pl.col("past").shift(-1).over("site"))  # leak
+    return X.sort("day", maintain_order=True)
+
+
+@case("future labels")
+def window_holds_its_own_label(df):
+    df["won"] = df["target"] == 1
+    daily = df.groupby("day")["won"].mean()
+    df["yesterday"] = df["day"].map(daily.shift(1))
+    df = df.sort_values("day", kind="stable")
+    df["form"] = df["won"].rolling(3, min_periods=1).mean()  # leak
+    return df.drop(columns=["won", "target"])
+
+
+@pytest.mark.parametrize(("fn", "kind", "style"), CASES)
+def test_names_the_marked_line(fn, kind, style):
+    location = probe(fn, kind, style)
+    assert is_marked(location), location
