@@ -16,14 +16,13 @@ from .tables import (
     as_vector,
     check_table,
     column_names,
-    drop_column,
     factorize,
     is_frame,
     is_missing,
     is_pandas,
     is_table,
     named_column,
-    take_rows,
+    without_columns,
 )
 
 __tracebackhide__ = True
@@ -50,12 +49,10 @@ class Labels:
     def known(self) -> NDArray[np.bool_]:
         return self.codes >= 0
 
-    def taken_from(self, source: Rows) -> Table:
-        """The labels in the user's own type and index, row i carrying that of `source[i]`."""
-        taken = take_rows(self.native, source)
-        if is_pandas(taken):
-            taken.index = self.native.index.copy()
-        return taken
+    @property
+    def targets(self) -> Array:
+        """What a model is fitted on: class codes, or the values."""
+        return self.codes if self.task == "classification" else self.values
 
 
 def read_labelled(X: Table, y: Any, task: Task | None = None) -> tuple[Table, Labels]:
@@ -63,14 +60,14 @@ def read_labelled(X: Table, y: Any, task: Task | None = None) -> tuple[Table, La
     length = check_table("X", X)
     if isinstance(y, str | int):
         labels = read_labels(named_column("y", X, y), length, task)
-        return drop_column(X, y), labels
+        return without_columns(X, [y]), labels
     check_same_order("y", y, X)
     labels = read_labels(y, length, task)
     # As in (df, df["label"]): left in X, the column would be a second route to the labels.
     if is_frame(X) and column_names(X).count(labels.name) == 1:
         _, codes = factorize(as_array(X[labels.name]))
         if np.array_equal(codes, labels.codes):
-            return drop_column(X, labels.name), labels
+            return without_columns(X, [labels.name]), labels
     return X, labels
 
 

@@ -84,6 +84,14 @@ def take_rows(table: Table, rows: Rows) -> Table:
     return copy.deepcopy(taken) if getattr(taken, "dtype", None) is np.dtype(object) else taken
 
 
+def refill_rows(table: Table, donors: Rows) -> Table:
+    """A copy in which row i holds the values of row `donors[i]`, under the same index."""
+    taken = take_rows(table, donors)
+    if is_pandas(taken):
+        taken.index = table.index.copy()
+    return taken
+
+
 def rearrange_rows(table: Table, rows: Rows) -> Table:
     """Like `take_rows`, but an index that only counts the rows goes on counting them."""
     taken = take_rows(table, rows)
@@ -137,8 +145,17 @@ def named_column(argument: str, table: Table, name: Hashable) -> Table:
     return table[name]
 
 
-def drop_column(table: Table, name: Hashable) -> Table:
-    return table.drop(columns=[name]) if is_pandas(table) else table.drop(name)
+def without_columns(table: Table, names: Iterable[Hashable]) -> Table:
+    """Leave out those of `names` that the table has: positions, unless it is a frame."""
+    unwanted = set(names)
+    if not unwanted or not (dropped := [n for n in column_names(table) if n in unwanted]):
+        return table
+    if is_frame(table):
+        return table.drop(columns=dropped) if is_pandas(table) else table.drop(dropped)
+    kept = np.flatnonzero([position not in unwanted for position in column_names(table)])
+    if sparse.issparse(table):
+        return table.tocsr()[:, kept]
+    return as_array(table).reshape(n_rows(table), -1)[:, kept]
 
 
 def insert_column(frame: Table, position: int, name: Hashable, values: Table) -> Table:

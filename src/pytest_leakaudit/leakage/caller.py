@@ -23,6 +23,7 @@ from ..core.tables import (
     is_frame,
     n_rows,
     rearrange_rows,
+    refill_rows,
     take_rows,
 )
 from .splits import Fold
@@ -84,10 +85,11 @@ class Trial:
     seed: int | None = None  # in place of the seed that all calls share
 
     def label_source(self, length: int) -> Rows:
+        """For each of the user's rows, the row whose label it carries."""
         source = np.arange(length)
         if self.relabel is not None:
             source[self.relabel[0]] = self.relabel[1]
-        return source if self.rows is None else source[self.rows]
+        return source
 
 
 @dataclass(frozen=True)
@@ -173,8 +175,7 @@ class Caller(Generic[Result]):
 
     def _labels(self, trial: Trial, rows: Rows | None) -> Table:
         assert self.data.labels is not None
-        source = Trial("", relabel=trial.relabel).label_source(self.data.n_rows)
-        labels = self.data.labels.taken_from(source)
+        labels = refill_rows(self.data.labels.native, trial.label_source(self.data.n_rows))
         if trial.rows is not None:
             labels = rearrange_rows(labels, trial.rows)
         return labels if rows is None else take_rows(labels, rows)

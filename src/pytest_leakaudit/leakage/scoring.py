@@ -54,7 +54,7 @@ def fit_model(model: Any, X: Table, labels: Labels, rows: Rows, seed: int) -> An
 def fit_targets(model: Any, X: Table, labels: Labels, targets: Array, seed: int) -> Any:
     """Fit a seeded clone on values, or on class codes, which every library accepts."""
     fresh = clone(model, safe=False)
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in (fresh.get_params() if hasattr(fresh, "get_params") else {}).items():
         if name.endswith("random_state") and value is None:
             settings[name] = seed

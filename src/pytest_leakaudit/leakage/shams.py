@@ -17,11 +17,18 @@ def units_of(rows: Rows, codes: Rows, groups: Rows | None) -> tuple[Rows, Rows]:
     return rows, np.arange(len(rows))
 
 
+def shuffled_rows(
+    codes: Rows, rows: Rows, rng: np.random.Generator, groups: Rows | None = None
+) -> Rows:
+    """Shuffle the labels of `rows` among themselves: for each, the row whose label it gets."""
+    leaders, unit = units_of(rows, codes, groups)
+    return rng.permutation(leaders)[unit]
+
+
 def shuffled_source(
     codes: Rows, rows: Rows, rng: np.random.Generator, groups: Rows | None = None
 ) -> Rows:
-    """Shuffle the labels of `rows` among themselves: the sham labels are `y[source]`."""
-    leaders, unit = units_of(rows, codes, groups)
+    """The same shuffle for the whole table: the sham labels are `y[source]`."""
     source = np.arange(len(codes))
-    source[rows] = rng.permutation(leaders)[unit]
+    source[rows] = shuffled_rows(codes, rows, rng, groups)
     return source

@@ -54,6 +54,12 @@ def make_folds(
     return folds
 
 
+def varies_with_seed(cv: Any) -> bool:
+    """Whether a repeat gives new folds; a list, or a splitter with a seed of its own, does not."""
+    unseeded = getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True)
+    return isinstance(cv, Integral) or bool(unseeded)
+
+
 def is_forward_in_time(folds: list[Fold]) -> bool:
     return all(fold.train.max() < fold.test.min() for fold in folds)
 
@@ -87,9 +93,7 @@ def _shuffled_pairs(
 def _splitter_pairs(
     cv: Any, X: Table, rows: Rows, labels: Labels | None, groups: Rows | None, seed: int
 ) -> list[tuple[Rows, Rows]]:
-    y = None
-    if labels is not None:
-        y = (labels.codes if labels.task == "classification" else labels.values)[rows]
+    y = None if labels is None else labels.targets[rows]
     labelled = X if len(rows) == n_rows(X) else take_rows(X, rows)
     with seeded_globals(seed), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")

@@ -1,0 +1,215 @@
+"""How two outputs differ, once rows are matched and labels handed back are left out."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.tables import Array, Rows, Table, is_missing, is_pandas, n_rows, take_rows
+from .caller import Caller
+from .cells import EXACT, ROWS, differing_columns
+from .matching import Match, match_rows, same_values, shared_codes
+from .outputs import Output, Part, Reader, Side
+from .signatures import Signatures, signatures
+
+Key = tuple[Side, Hashable]
+Mask = NDArray[np.bool_]
+
+_UNNAMED_LABELS = "y"
+
+
+class Comparer:
+    def __init__(self, caller: Caller[Output], reader: Reader, ignore: Collection[Hashable]):
+        self.caller, self.reader, self.ignore = caller, reader, frozenset(ignore)
+        self.data = caller.data
+        self.precision = EXACT
+        self.reordered: set[Side] = set()  # parts that the user's code was seen to sort
+
+    def left_out(self, part: Part) -> frozenset[Hashable]:
+        return self.ignore if part.label_column is None else self.ignore | {part.label_column}
+
+    def changed_in_place(self, a: Output, b: Output) -> list[Key]:
+        """The columns that differ row by row, without regard to which row is which."""
+        return [
+            (x.side, name)
+            for x, y in zip(a.parts, b.parts, strict=True)
+            for name in differing_columns(x.table, y.table, self.precision, self.left_out(x))
+        ]
+
+    def differences(self, a: Output, b: Output, watch: Mask | None = None) -> list[Key]:
+        """The columns that differ, in the rows to `watch` if not in all."""
+        return [
+            (x.side, name)
+            for x, y in zip(a.parts, b.parts, strict=True)
+            for name in self._part_differences(a, x, b, y, watch)
+        ]
+
+    def match(self, output: Output, part: Part) -> Match | None:
+        """A part's rows as positions in the user's own table."""
+        trial = output.trial
+        if part.side not in output.matches:
+            expected = self.reader.expected_rows(part, trial)
+            match = match_rows(part.table, self.caller.features(trial), expected)
+            if match is not None and trial.rows is not None:
+                match = replace(match, rows=trial.rows[match.rows])
+            output.matches[part.side] = match
+        match = output.matches[part.side]
+        return None if match and match.assumed and part.side in self.reordered else match
+
+    def learn_order(self, real: Output, permuted: Output) -> None:
+        """A part that holds the same rows, but not where the input put them, has been sorted."""
+        for x, y in zip(real.parts, permuted.parts, strict=True):
+            match = self.match(real, x)
+            if match is None or not match.assumed or not (bags := self.bags(x, y)):
+                continue
+            if bags.same_rows and self._part_differences(real, x, permuted, y, None):
+                self.reordered.add(x.side)
+
+    def bags(self, x: Part, y: Part) -> Signatures | None:
+        return signatures(x.table, y.table, self.precision, self.left_out(x))
+
+    def hands_back_labels(self, output: Output, part: Part, rows: Rows) -> bool:
+        """Whether a part's labels are those of `rows`, as they were given or merely recoded."""
+        if self.data.labels is None or part.labels is None or len(rows) != len(part.labels):
+            return False
+        source = output.trial.label_source(self.data.n_rows)[rows]
+        if same_values(part.labels, self.data.labels.values[source]):
+            return True
+        return _is_recoding(part.labels, self.data.labels.codes[source], self.data.labels.task)
+
+    def _part_differences(
+        self, a: Output, x: Part, b: Output, y: Part, watch: Mask | None
+    ) -> list[Hashable]:
+        expected = self.reader.expected_rows(x, a.trial)
+        if watch is not None and not watch[expected].any():
+            return []
+        if watch is not None and watch[expected].all():
+            watch = None
+        in_place = None
+        if watch is None and a.trial.rows is b.trial.rows:
+            in_place = differing_columns(x.table, y.table, self.precision, self.left_out(x))
+            if not in_place and _same_index(x.table, y.table) and self._plain_labels(a, x, b, y):
+                return []
+
+        left, right = self.match(a, x), self.match(b, y)
+        if left is not None and right is not None:
+            # Look-alikes are paired by guess, which is harmless only when all rows are compared.
+            certain = self._certain(left, right) if in_place is None else None
+            wanted = np.ones(self.data.n_rows, dtype=bool) if watch is None else watch
+            if certain is not None and 2 * (wanted & certain).sum() < wanted.sum():
+                return self._bag_differences(x, y, expected, watch)
+            wanted = wanted if certain is None else wanted & certain
+            differing = self._aligned_differences(a, x, left, b, y, right, wanted, in_place)
+            if not (differing and in_place is not None and (left.assumed or right.assumed)):
+                return differing
+        if in_place is None:
+            return self._bag_differences(x, y, expected, watch)
+        return self._unmatched_differences(a, x, b, y, in_place)
+
+    def _plain_labels(self, a: Output, x: Part, b: Output, y: Part) -> bool:
+        """The usual cases, which need no matching: no labels, the same ones, or the given ones."""
+        if x.labels is None or y.labels is None:
+            return x.labels is y.labels
+        labels, rows = self.data.labels, self.reader.expected_rows(x, a.trial)
+        return same_values(x.labels, y.labels) or (
+            labels is not None
+            and all(
+                same_values(returned, labels.values[trial.label_source(len(labels.values))[rows]])
+                for returned, trial in ((x.labels, a.trial), (y.labels, b.trial))
+            )
+        )
+
+    def _certain(self, *matches: Match) -> Mask:
+        certain = np.ones(self.data.n_rows, dtype=bool)
+        for match in matches:
+            certain[match.rows[~match.sure]] = False
+        return certain
+
+    def _aligned_differences(
+        self,
+        a: Output,
+        x: Part,
+        left: Match,
+        b: Output,
+        y: Part,
+        right: Match,
+        wanted: Mask,
+        in_place: list[Hashable] | None,
+    ) -> list[Hashable]:
+        i, j = _in_input_order(left, wanted), _in_input_order(right, wanted)
+        rows = left.rows[i]
+        if not np.array_equal(rows, right.rows[j]):
+            return [ROWS]
+        if in_place is not None and np.array_equal(i, j):
+            differing = list(in_place)
+        else:
+            tables = take_rows(x.table, i), take_rows(y.table, j)
+            differing = differing_columns(*tables, self.precision, self.left_out(x))
+        if x.labels is None or y.labels is None or self._label_key in self.ignore:
+            return differing
+        if self.hands_back_labels(a, x, left.rows) and self.hands_back_labels(b, y, right.rows):
+            sources = (output.trial.label_source(self.data.n_rows)[rows] for output in (a, b))
+            untouched = np.equal(*sources)
+            i, j = i[untouched], j[untouched]
+        if differing_columns(x.labels[i], y.labels[j], self.precision):
+            differing.append(self._label_key)
+        return differing
+
+    def _unmatched_differences(
+        self, a: Output, x: Part, b: Output, y: Part, in_place: list[Hashable]
+    ) -> list[Hashable]:
+        """Compare by position, unless the labels that came along show that the rows moved."""
+        if x.labels is None or y.labels is None:
+            return in_place
+        rows = self.reader.expected_rows(x, a.trial)
+        moved = not (self.hands_back_labels(a, x, rows) and self.hands_back_labels(b, y, rows))
+        if moved and in_place and (bags := self.bags(x, y)) and bags.same_rows:
+            return []
+        if moved and x.side != "train" and self._holds_only_labels(y.labels):
+            return in_place
+        if not moved and x.side != "train":
+            kept = np.equal(*(o.trial.label_source(self.data.n_rows)[rows] for o in (a, b)))
+            x, y = replace(x, labels=x.labels[kept]), replace(y, labels=y.labels[kept])
+        relabelled = differing_columns(x.labels, y.labels, self.precision)
+        return [*in_place, self._label_key] if relabelled and ROWS not in in_place else in_place
+
+    def _bag_differences(
+        self, x: Part, y: Part, expected: Rows, watch: Mask | None
+    ) -> list[Hashable]:
+        """Each watched row must come back somewhere, unless the code dropped it."""
+        watched = len(expected) if watch is None else int(watch[expected].sum())
+        dropped = max(0, len(expected) - n_rows(x.table))
+        bags = self.bags(x, y)
+        return [ROWS] if bags is None or bags.n_shared < watched - dropped else []
+
+    def _holds_only_labels(self, values: Array) -> bool:
+        labels, codes = self.data.labels, shared_codes(values, values[:0])
+        return labels is not None and codes is not None and codes[0].max() <= len(labels.classes)
+
+    @property
+    def _label_key(self) -> Hashable:
+        return _UNNAMED_LABELS if self.data.label_name is None else self.data.label_name
+
+
+def _same_index(a: Table, b: Table) -> bool:
+    return not (is_pandas(a) and is_pandas(b)) or bool(a.index.equals(b.index))
+
+
+def _in_input_order(match: Match, wanted: Mask) -> Rows:
+    positions = np.flatnonzero(wanted[match.rows])
+    return positions[np.argsort(match.rows[positions], kind="stable")]
+
+
+def _is_recoding(returned: Array, codes: Rows, task: str) -> bool:
+    """One value for each class; for continuous labels, a transform that keeps their order."""
+    present = ~is_missing(returned) if returned.ndim == 1 else np.ones(len(codes), dtype=bool)
+    order = np.flatnonzero(present & (codes >= 0))
+    order = order[np.argsort(codes[order], kind="stable")]
+    values, same_label = returned[order], np.diff(codes[order]) == 0
+    if differing_columns(values[:-1][same_label], values[1:][same_label], EXACT):
+        return False
+    if task == "classification" or values.dtype.kind not in "biuf":
+        return True
+    steps = np.diff(values.astype(float), axis=0)
+    return bool(np.all(steps >= 0) or np.all(steps <= 0))

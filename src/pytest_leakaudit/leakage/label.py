@@ -1,0 +1,126 @@
+"""The label audit: does the user's code read held-out labels, and what does that gain?"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import asdict
+from typing import Any, Literal
+
+from ..core.audits import asserting, audit
+from ..core.labels import Task
+from ..core.progress import Progress
+from ..core.seeds import Rng, draw_seed, generator, resolve_seed
+from ..core.settings import Tolerance, resolve_n_jobs, resolve_tolerance, whole_number
+from ..core.tables import Table
+from . import label_inputs
+from .caller import Trial, read_data
+from .fits import ModelPredictions
+from .investigation import Investigation, affected_columns
+from .label_judge import LabelJudge
+from .label_probes import Relabeller, Split
+from .label_result import LabelLeakageResult
+from .predictions import OwnPredictions, Predictor
+from .scoring import PooledScorer, Scoring
+from .splits import make_folds, varies_with_seed
+from .subject import SPLIT_NAMES, read_subject
+
+__tracebackhide__ = True
+
+_BUDGET_REPEATS = 20
+_SPLIT_STREAM = 5
+
+
+@audit
+def audit_no_label_leakage(
+    fn: Callable[..., Any],
+    X: Table,
+    y: Any,
+    *,
+    model: Any = None,
+    fit_on: Literal["prepared", "original"] = "prepared",
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: Scoring = None,
+    task: Task | None = None,
+    tolerance: Tolerance | None = None,
+    ignore: Hashable | Iterable[Hashable] = (),
+    n_shams: int = 5,
+    n_repeats: int | None = None,
+    rng: Rng = None,
+    n_jobs: int | None = None,
+) -> LabelLeakageResult:
+    """Test whether held-out labels change what `fn` returns, and size the gain as A−B.
+
+    `fn` asks for its inputs by parameter name: `X`, `y`, `train`, `test`, `X_train`, `X_test`,
+    `y_train`, `y_test`, `df`, `train_df`, `test_df`, `groups`, `seed`, `tmp_path`. It returns
+    predictions for the held-out rows, or features, on which `model` is fitted. `y` is the labels
+    or the name of a column of `X`. `tolerance="strict"` fails on any proven dependence, and a
+    number is a budget for A−B.
+    """
+    stated_task = label_inputs.stated_task(task, model, scoring, fit_on)
+    tolerance, n_jobs, seed = (
+        resolve_tolerance(tolerance),
+        resolve_n_jobs(n_jobs),
+        resolve_seed(rng),
+    )
+    n_shams = whole_number("n_shams", n_shams, minimum=1)
+    if n_repeats is None:
+        n_repeats = 1 if tolerance == "strict" else _BUDGET_REPEATS
+    n_repeats = whole_number("n_repeats", n_repeats, minimum=1)
+    if y is None:
+        raise TypeError("y must be the labels or the name of a column of X, got None")
+    subject = read_subject(fn, absent={"groups"} if groups is None else ())
+    label_inputs.check_reaches_labels(subject)
+    data = read_data(X, y, groups, stated_task)
+    labels = data.labels
+    assert labels is not None
+    label_inputs.check_labels(labels)
+    scorer = PooledScorer(labels, scoring)
+    folds = make_folds(cv, data.X, labels, data.group_codes, seed)
+
+    relabeller = Relabeller(labels, data.group_codes)
+    shared_real = None if subject.asks_for(SPLIT_NAMES) else Trial("the true labels")
+    first_split = Split(folds, relabeller, seed, 0, shared_real)
+
+    def split_number(number: int) -> Split:
+        if number == 0:
+            return first_split
+        if not varies_with_seed(cv):
+            return first_split.with_new_shams(number)
+        split_seed = draw_seed(generator(seed, _SPLIT_STREAM, number))
+        new_folds = make_folds(cv, data.X, labels, data.group_codes, split_seed)
+        return Split(new_folds, relabeller, seed, number, shared_real)
+
+    with Progress(f"auditing `{subject.name}`, calls and fits") as progress:
+        investigation = Investigation(subject, data, seed, ignore, progress, n_jobs)
+        first = investigation.first_output(first_split.reals[0])
+        predictor: Predictor | None = None
+        if label_inputs.returns_predictions(investigation, first, labels, model, fit_on):
+            if stated_task is None:
+                scorer = PooledScorer(
+                    label_inputs.as_predicted(investigation, first, labels), scoring
+                )
+            predictor = OwnPredictions(investigation, scorer)
+        elif model is not None:
+            predictor = ModelPredictions(investigation, scorer, model, fit_on == "original")
+        del first
+        run = LabelJudge(investigation, split_number, predictor, tolerance, n_shams, n_repeats)
+        finding = run.judge()
+        failed = finding.verdict == "fail" and run.hits
+        location = investigation.locate(run.hits[0], "labels") if failed else None
+
+    return LabelLeakageResult(
+        verdict=finding.verdict,
+        headline=finding.headline,
+        advice=finding.advice,
+        notes=(*run.notes, *investigation.notes()),
+        columns=() if run.predicts else affected_columns(run.hits),
+        location=location,
+        scoring=scorer.name,
+        tolerance=tolerance,
+        n_calls=investigation.caller.n_calls,
+        n_fits=0 if predictor is None else predictor.n_fits,
+        seed=seed,
+        **({} if finding.gain is None else asdict(finding.gain)),
+    )
+
+
+assert_no_label_leakage = asserting(audit_no_label_leakage)

@@ -1,0 +1,240 @@
+"""From probes to the label audit's verdict."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.results import Verdict
+from ..core.settings import Tolerance
+from ..core.text import counted, first_few
+from . import guards
+from .investigation import Hit, Investigation, Probe
+from .label_probes import Split
+from .predictions import CannotScore, OwnPredictions, Predictor, prediction_values
+from .randomisation import Randomisation
+from .sizing import NO_GAIN, Gain, Sizer
+from .splits import is_forward_in_time
+from .subject import FEATURE_NAMES, FRAME_NAMES, SPLIT_NAMES
+
+__tracebackhide__ = True
+
+_GUARD_TURNS = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    headline: str
+    advice: str | None = None
+    gain: Gain | None = None
+
+
+class LabelJudge:
+    def __init__(
+        self,
+        investigation: Investigation,
+        split_number: Callable[[int], Split],
+        predictor: Predictor | None,
+        tolerance: Tolerance,
+        n_shams: int,
+        n_repeats: int,
+    ) -> None:
+        self.investigation, self.split_number, self.predictor = (
+            investigation,
+            split_number,
+            predictor,
+        )
+        self.budget = None if tolerance == "strict" else tolerance
+        self.n_shams, self.n_repeats = n_shams, n_repeats
+        self.split = split_number(0)
+        self.subject = investigation.subject
+        self.name = f"`{self.subject.name}`"
+        self.predicts = isinstance(predictor, OwnPredictions)
+        self.hits: list[Hit] = []
+        self.notes: list[str] = []
+
+    def judge(self) -> Finding:
+        probes = self.split.probes()
+        self.hits = self.investigation.prove(probes)
+        if not self.hits and not self._ran(probes, "skewed"):
+            mild = self.split.mild_probes()
+            self.hits, probes = self.investigation.prove(mild), probes + mild
+        if self.hits:
+            n_changed = len({hit.probe.trial.fold for hit in self.hits})
+            where = f"{n_changed} of {counted(len(self.split.folds), 'fold')}"
+            return self._dependent(f"held-out labels change what {self.name} returns ({where})")
+        n_probes = self._ran(probes)
+        if n_probes == 0:
+            return Finding(
+                "inconclusive",
+                f"{self.name} raised on every probe that changes a held-out label",
+                "Use folds that hold several labels, so that a shuffle can change them.",
+            )
+        return self._noisy() if self.investigation.noisy else self._steady(n_probes)
+
+    def _ran(self, probes: list[Probe], how: str = "") -> int:
+        trials = (probe.trial for probe in probes if probe.trial.name.startswith(how))
+        return sum(trial not in self.investigation.skipped for trial in trials)
+
+    def _dependent(self, headline: str, gain: Gain | None = None) -> Finding:
+        """Dependence is proven: size it, and hold it against the budget if there is one."""
+        try:
+            gain = gain or self._measure()
+        except CannotScore as reason:
+            self.notes.append(f"no A−B: {reason}")
+        if gain is not None and gain.delta == 0 and not gain.sham_variance:
+            self.notes.append(
+                "no shuffle changed the score, so A−B is 0. It cannot size a leak through the "
+                "class counts or the mean label, which a shuffle keeps"
+            )
+        advice = self._repair()
+        if self.budget is None:
+            return Finding("fail", headline, advice, gain)
+        budget = f"the budget of {self.budget:g}"
+        if gain is None:
+            headline += f", and there is no A−B to hold against {budget}"
+            return Finding("inconclusive", headline, advice)
+        if gain.delta > self.budget:
+            return Finding("fail", f"{headline}, and A−B is over {budget}", advice, gain)
+        if gain.interval is not None and gain.interval[1] <= self.budget:
+            return Finding("pass", f"{headline}, but A−B is within {budget}", gain=gain)
+        headline += f", and after {counted(gain.n_repeats, 'repeat')} A−B may be over {budget}"
+        return Finding("inconclusive", headline, f"Raise n_repeats, or mend it. {advice}", gain)
+
+    def _measure(self) -> Gain:
+        if self.predictor is None:
+            raise CannotScore("pass model=... to measure what the leak gains")
+        if not self.split.can_be_shuffled:
+            raise CannotScore("the rows of a fold share one label, so no shuffle can change it")
+        if not self.investigation.noisy:
+            fold, real = self.split.folds[0], self.split.reals[0]
+            sides = [fold.test] if self.predicts else [fold.test, fold.train]
+            length = self.investigation.data.n_rows
+            self.investigation.check_order(
+                real, guards.permuted_rows(fold, sides, length, self.split.seed)
+            )
+        shuffles_matter = self.predicts or not all(hit.probe.trial.may_raise for hit in self.hits)
+        sizer = Sizer(self.predictor, self.n_shams)
+        return sizer.measure(
+            self.split_number, self.n_repeats, self.budget, shuffles_matter or not self.hits
+        )
+
+    def _repair(self) -> str:
+        if self.predicts:
+            advice = (
+                "Fit, tune and choose (epoch, seed, threshold) on the training rows only, with a "
+                "validation slice of them if need be."
+            )
+        elif self.subject.asks_for({"X_train", "y_train", "train_df"}):
+            frames = self.subject.asks_for(FRAME_NAMES)
+            advice = f"Fit this step on {'train_df' if frames else 'X_train, y_train'} only."
+        else:
+            rows = "df.iloc[train]" if self.subject.asks_for(FRAME_NAMES) else "X[train], y[train]"
+            asks = self.subject.asks_for(SPLIT_NAMES)
+            advice = f"{'Fit' if asks else 'Ask for `train` and fit'} this step on {rows}."
+        if is_forward_in_time(self.split.folds) and (
+            len(self.split.folds) > 1 or not self.predicts
+        ):
+            advice += " If these are lags of earlier labels, use assert_no_lookahead instead."
+        return advice
+
+    def _steady(self, n_probes: int) -> Finding:
+        """Nothing changed: pass, if the code is seen to respond to its inputs at all."""
+        reads_labels = self._reads_training_labels()
+        if not self._reads_features(reads_labels):
+            return self._ignores_features()
+        if self.predicts and not reads_labels:
+            return self._ignores_labels()
+        unseen = guards.NOT_COVERED
+        self.notes.append(unseen if reads_labels else f"{self.name} ignores every label; {unseen}")
+        gain = NO_GAIN
+        if self.predicts and self.predictor is not None:
+            try:
+                gain = Sizer(self.predictor, self.n_shams).unchanged(self.split)
+            except CannotScore as reason:
+                self.notes.append(f"no score: {reason}")
+        probed = f"{counted(n_probes, 'probe')} in {counted(len(self.split.folds), 'fold')}"
+        headline = f"held-out labels do not change what {self.name} returns ({probed})"
+        return Finding("pass", headline, gain=gain)
+
+    def _reads_training_labels(self) -> bool:
+        changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
+        # The last fold's true output is still at hand. Hard labels may take several tries.
+        tries = range(_GUARD_TURNS if self.predicts else 1)
+        return any(
+            guards.responds(self.investigation, real, changed(fold, turn))
+            for fold, real in list(zip(self.split.folds, self.split.reals, strict=True))[::-1][
+                : len(tries)
+            ]
+            for turn in tries
+        )
+
+    def _reads_features(self, reads_labels: bool) -> bool:
+        if not self.subject.asks_for(FEATURE_NAMES):
+            return reads_labels or self.predicts
+        real, length = self.split.reals[-1], self.investigation.data.n_rows
+        changed = guards.redrawn_features(real.fold, length, self.split.seed)
+        if guards.responds(self.investigation, real, changed):
+            return True
+        if not (self.predicts and reads_labels):
+            return False
+        # A baseline that predicts the training rows' prior has no features to go stale.
+        values = prediction_values(
+            self.investigation, self.investigation.real_output(real).parts[0]
+        )
+        return bool(np.all(values == values[:1]))
+
+    def _noisy(self) -> Finding:
+        """Reruns differ, so only the randomisation tests can decide."""
+        unsteady = first_few(sorted({str(name) for _, name in self.investigation.noisy}))
+        headline = f"reruns of {self.name} on the same input differ"
+        seed_it = "Seed its generators from the `seed` argument"
+        if self.predictor is None:
+            advice = f"{seed_it}, or pass model=... so that predictions can be tested."
+            return Finding("inconclusive", f"{headline} in {unsteady}", advice)
+        test = Randomisation(self.split, self.predictor)
+        try:
+            follows = test.follows_labels()
+            blind = None if follows else self._blind_to_inputs(test)
+        except CannotScore as reason:
+            return Finding("inconclusive", f"{headline}, and {reason}", f"{seed_it}.")
+        self.notes.append(
+            f"{headline}, so this is a statistical test, which can miss a leak that is small "
+            f"beside the noise. {seed_it} for an exact one"
+        )
+        gain = None
+        if self.split.can_be_shuffled and not (follows and self.n_repeats > 1):
+            with suppress(CannotScore):
+                sizer = Sizer(self.predictor, self.n_shams)
+                gain = sizer.of_runs(test.pooled_runs("true"), test.pooled_runs("shuffled"))
+        whose = f"the predictions {'of' if self.predicts else 'from'} {self.name}"
+        if follows:
+            return self._dependent(f"held-out labels change {whose} (p = {test.p_value:.1g})", gain)
+        self.notes.append(guards.NOT_COVERED)
+        return blind or Finding("pass", f"{whose} do not follow the held-out labels", gain=gain)
+
+    def _blind_to_inputs(self, test: Randomisation) -> Finding | None:
+        length = self.investigation.data.n_rows
+        if self.subject.asks_for(FEATURE_NAMES) and not (
+            self._reads_features(reads_labels=False)
+            or test.responds_to(guards.copied_held_out_features(length))
+        ):
+            return self._ignores_features()
+        changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
+        if self.predicts and not test.responds_to(lambda fold, turn: changed(fold, turn % 2)):
+            return self._ignores_labels()
+        return None
+
+    def _ignores_features(self) -> Finding:
+        headline = f"what {self.name} returns does not change when X does"
+        return Finding("inconclusive", headline, guards.IGNORES_FEATURES)
+
+    def _ignores_labels(self) -> Finding:
+        return Finding(
+            "inconclusive",
+            f"the predictions of {self.name} ignore even the training labels",
+            "It may read its own copy of the labels, or use a model fitted elsewhere, and then no "
+            "probe reaches it. Have it take the labels from its arguments.",
+        )

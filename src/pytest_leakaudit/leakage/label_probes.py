@@ -1,0 +1,149 @@
+"""The held-out labels that the user's code is shown in place of the true ones."""
+
+import copy
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ..core.labels import Labels
+from ..core.seeds import generator
+from ..core.tables import Rows
+from .caller import Trial
+from .investigation import Probe
+from .shams import shuffled_rows, units_of
+from .splits import Fold
+
+_PROBES_IN_ALL = 10
+_PROBES_PER_FOLD = 3
+_SHAM_STREAM, _COUNT_STREAM = 1, 2
+
+
+class Relabeller:
+    """Gives, for some rows, the rows whose labels they are to carry: always real labels."""
+
+    def __init__(self, labels: Labels, groups: Rows | None) -> None:
+        self.labels, self.groups = labels, groups
+        self.n_values = len(labels.classes)
+        self.continuous = labels.task == "regression"
+        self.bearer = np.empty(self.n_values, dtype=np.intp)
+        self.bearer[labels.codes[labels.known]] = np.flatnonzero(labels.known)
+        self.rarest_first = np.argsort(np.bincount(labels.codes[labels.known]), kind="stable")
+
+    def shuffled(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        return shuffled_rows(self.labels.codes, rows, rng, self.groups)
+
+    def flipped(self, rows: Rows) -> Rows:
+        """Every label wrong, which reverses any choice that was made by a score."""
+        codes = self.labels.codes[rows]
+        present = np.unique(codes) if not self.continuous else codes[:0]
+        if len(present) > 1:
+            return self.bearer[np.roll(present, -1)[np.searchsorted(present, codes)]]
+        other = self.n_values - 1 - codes if self.continuous else (codes + 1) % self.n_values
+        return self.bearer[np.where(other == codes, 0, other)]
+
+    def skewed(self, rows: Rows, turn: int, rng: np.random.Generator) -> Rows:
+        """Nearly all of one class, or all from one end of the range; `turn` says which."""
+        leaders, unit = units_of(rows, self.labels.codes, self.groups)
+        codes = self.labels.codes[leaders]
+        if self.continuous:
+            low = rng.integers(math.ceil(self.n_values / 4), size=len(codes))
+            return self.bearer[low if turn % 2 else self.n_values - 1 - low][unit]
+        order = rng.permutation(len(codes))
+        one_of_each = order[np.unique(codes[order], return_index=True)[1]]
+        # Rare classes take their turn first: raising one moves the counts furthest.
+        classes = np.roll(self.rarest_first, -turn)
+        for spared in (one_of_each, one_of_each[:0]):
+            for target in classes:
+                skewed = np.full(len(codes), target)
+                skewed[spared] = codes[spared]
+                if not np.array_equal(skewed, codes):
+                    return np.asarray(self.bearer[skewed][unit])
+        raise AssertionError("two classes always allow a change")
+
+    def nudged(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """The mildest change of the counts: one row or group takes another label."""
+        leaders, unit = units_of(rows, self.labels.codes, self.groups)
+        codes = self.labels.codes[leaders]
+        chosen = rng.choice(np.flatnonzero(codes == np.bincount(codes).argmax()))
+        return np.where(unit == chosen, self.flipped(rows), rows)
+
+
+class Split:
+    """The trials on one set of folds. Equal labels give the same trial, and so one call."""
+
+    def __init__(
+        self, folds: list[Fold], relabeller: Relabeller, seed: int, number: int, real: Trial | None
+    ) -> None:
+        """`real` is the one true call of a function that does not ask for the split."""
+        self.folds, self.relabeller, self.seed, self.number = folds, relabeller, seed, number
+        self.reals = [
+            real or Trial(f"the true labels, {self._place(f)}", fold)
+            for f, fold in enumerate(folds)
+        ]
+        codes = relabeller.labels.codes
+        self._trials = [
+            {codes[fold.test].tobytes(): trial}
+            for fold, trial in zip(folds, self.reals, strict=True)
+        ]
+
+    def with_new_shams(self, number: int) -> "Split":
+        again = copy.copy(self)
+        again.number = number
+        return again
+
+    def sham(self, f: int, number: int) -> Trial:
+        rng = generator(self.seed, _SHAM_STREAM, self.number, f, number)
+        return self._shared(f, "shuffled", self.relabeller.shuffled(self.folds[f].test, rng))
+
+    def fresh(self, f: int, how: str, donors: Rows) -> Trial:
+        name = f"{how} held-out labels, {self._place(f)}"
+        fold = self.folds[f]
+        return Trial(name, fold, (fold.test, donors), may_raise=how not in ("shuffled", "true"))
+
+    def probes(self) -> list[Probe]:
+        """Shuffles and changes of the counts; the fewer the folds, the more for each."""
+        wanted = max(_PROBES_PER_FOLD, math.ceil(_PROBES_IN_ALL / len(self.folds)))
+        probes = []
+        for f, real in enumerate(self.reals):
+            trials = dict.fromkeys(islice(self._candidates(f), wanted))
+            probes += [Probe(real, trial) for trial in trials if trial is not real]
+        return probes
+
+    def mild_probes(self) -> list[Probe]:
+        """For code that refuses large changes of the counts."""
+        rng = generator(self.seed, _COUNT_STREAM)
+        return [
+            Probe(real, self.fresh(f, "slightly changed", self.relabeller.nudged(fold.test, rng)))
+            for f, (fold, real) in enumerate(zip(self.folds, self.reals, strict=True))
+        ]
+
+    @property
+    def can_be_shuffled(self) -> bool:
+        """Whether most held-out rows share their fold with another label."""
+        codes = self.relabeller.labels.codes
+        mixed = sum(len(fold.test) for fold in self.folds if np.ptp(codes[fold.test]))
+        return 2 * mixed > sum(len(fold.test) for fold in self.folds)
+
+    def _candidates(self, f: int) -> Iterator[Trial]:
+        rows, relabeller = self.folds[f].test, self.relabeller
+        rng = generator(self.seed, _COUNT_STREAM, self.number, f)
+        yield self.sham(f, 0)
+        yield self._shared(f, "flipped", relabeller.flipped(rows))
+        for turn in (f, f + 1):
+            yield self._shared(f, "skewed", relabeller.skewed(rows, turn, rng))
+        for number in (1, 2, 3, 4):
+            yield self.sham(f, number)
+        for turn in (f + 2, f + 3):
+            yield self._shared(f, "skewed", relabeller.skewed(rows, turn, rng))
+
+    def _shared(self, f: int, how: str, donors: Rows) -> Trial:
+        key = self.relabeller.labels.codes[donors].tobytes()
+        known = self._trials[f].get(key)
+        if known is None or (known.may_raise and how == "shuffled"):
+            known = self._trials[f][key] = self.fresh(f, how, donors)
+        return known
+
+    def _place(self, f: int) -> str:
+        return f"fold {f + 1} of {len(self.folds)}"
