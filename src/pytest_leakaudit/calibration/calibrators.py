@@ -28,8 +28,10 @@ class _Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         # Pooling tied scores first makes the fit blind to row order.
         counted = weights > 0
         distinct, codes = np.unique(values[counted], return_inverse=True)
-        totals = np.bincount(codes, weights[counted])
-        self._fit(distinct, np.bincount(codes, (weights * outcomes)[counted]), totals)
+        positives, totals = (
+            np.bincount(codes, w[counted]).astype(float) for w in (weights * outcomes, weights)
+        )
+        self._fit(distinct, positives, totals)
         return self
 
     def predict(self, scores: Any) -> Floats:

@@ -6,8 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.labels import check_same_order
 from ..core.settings import finite_number
-from ..core.tables import Array, Rows, as_array, as_vector, factorize, is_missing, is_table
+from ..core.tables import (
+    Array,
+    Rows,
+    as_array,
+    as_vector,
+    factorize,
+    is_missing,
+    is_pandas,
+    is_table,
+)
 from ..core.text import first_few
 
 __tracebackhide__ = True
@@ -55,7 +65,7 @@ def read_probabilities(name: str, probabilities: Any) -> Floats:
     if values.ndim not in (1, 2):
         raise ValueError(
             f"{name} must be one dense column, or one for each class, got "
-            f"{type(probabilities).__name__} of shape {getattr(probabilities, 'shape', values.shape)}"
+            f"{type(probabilities).__name__} of shape {np.shape(probabilities)}"
         )
     numbers = read_numbers(name, values[:, 0] if values.shape[1:] == (1,) else values)
     low, high = numbers.min(), numbers.max()
@@ -167,6 +177,21 @@ def read_share(name: str, value: object, *, closed: bool = False) -> float:
     if not (0 <= share <= 1 if closed else 0 < share < 1):
         raise ValueError(f"{name} must lie in {'[0, 1]' if closed else '(0, 1)'}, got {value!r}")
     return share
+
+
+def check_aligned(**columns: Any) -> None:
+    """Rows are paired by position; indexes that pair them another way are ambiguous."""
+    indexed = [(name, values) for name, values in columns.items() if is_pandas(values)]
+    for name, values in indexed[1:]:
+        first_name, first = indexed[0]
+        try:
+            check_same_order(name, values, first)
+        except ValueError:
+            raise ValueError(
+                f"{name} has the index of {first_name} in another order. Pass "
+                f"{name}.loc[{first_name}.index] to pair rows by index, or {name}.to_numpy() to "
+                "pair them by position"
+            ) from None
 
 
 def _rows_of(flags: Flags) -> str:

@@ -1,0 +1,126 @@
+"""The reliability table: ranges of scores, how often each came true, and how sure that is."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+
+from ..core.tables import Rows
+from .cases import Cases, distinct_cuts, ratio_or, sums
+from .clustering import design_effects
+from .design import Design, allowance
+from .sampling import noise_scales, without_label_part
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bin:
+    """The cases scored from `low` to `high`. The rates are None when there are none.
+
+    `count` and `positives` are rows; `predicted`, `observed` and `share` are weighted.
+    """
+
+    low: float
+    high: float
+    count: int = 0
+    positives: int = 0
+    predicted: float | None = None
+    observed: float | None = None
+    interval: tuple[float, float] = (0.0, 1.0)
+    allowance: float | None = None
+    share: float = 0.0
+    thin: bool = True
+    offending: bool = False
+
+    @property
+    def largest_error(self) -> float:
+        """How far the true rate could lie from the predicted one."""
+        if self.predicted is None:
+            return 0.0
+        return max(self.predicted - self.interval[0], self.interval[1] - self.predicted)
+
+
+@dataclass(frozen=True, eq=False)
+class Binner:
+    """Describes ranges of sorted cases."""
+
+    cases: Cases
+    design: Design
+    alpha: float
+    min_count: int
+
+    def table(self, n_bins: int, strategy: str) -> list[Bin]:
+        if strategy == "quantile":
+            return self.between(self.cases.quantile_cuts(n_bins, weighted=True))
+        edges = np.arange(n_bins + 1) / n_bins
+        cuts = self.cases.cuts_at(edges[1:-1])
+        filled = iter(self.between(distinct_cuts(cuts)))
+        return [
+            replace(next(filled), low=low, high=high) if count else Bin(low=low, high=high)
+            for count, (low, high) in zip(np.diff(cuts), pairwise(edges.tolist()), strict=True)
+        ]
+
+    def near(self, score: float) -> tuple[Bin, slice]:
+        """The cases within 0.05 of a score, or half its distance from 0 or 1 if that is less."""
+        reach = min(0.05, max(min(score, 1 - score) / 2, 0.001))
+        low, high = round(max(score - reach, 0.0), 12), round(min(score + reach, 1.0), 12)
+        # The slack keeps a float32 score that is meant to lie on the edge.
+        start, stop = self.cases.scores.searchsorted([low - 1e-7, high + 1e-7]).tolist()
+        found = self.span(start, stop) if start < stop else Bin(low=low, high=high)
+        return replace(found, low=low, high=high), slice(start, stop)
+
+    def span(self, start: int, stop: int) -> Bin:
+        part = self.cases[start:stop]
+        (found,) = replace(self, cases=part).between(part.whole)
+        if self.cases.weights is None:
+            return replace(found, share=len(part) / len(self.cases))
+        weights = self.cases.weights
+        return replace(found, share=float(weights[start:stop].sum() / weights.sum()))
+
+    def between(self, cuts: Rows) -> list[Bin]:
+        cases, design = self.cases, self.design
+        counts, seen = np.diff(cuts), sums(cases.outcomes, cuts)
+        inflation = np.ones(len(counts))
+        if cases.groups is not None:
+            each = np.eye(len(counts))
+            inflation = design_effects(cases, design.ratio, design.correlation, cuts, each)
+        positives, negatives, rows = seen, counts - seen, counts / inflation
+        positive_unit = negative_unit = inflation
+        if cases.weights is not None:
+            positives = sums(cases.weighted(cases.outcomes), cuts)
+            negatives = sums(cases.weighted(~cases.outcomes), cuts)
+            base = without_label_part(cases, design.ratio)
+            pooled, of_positives, of_negatives = noise_scales(base, cuts)
+            positive_unit = np.maximum(pooled, of_positives) * design.ratio * inflation
+            negative_unit = np.maximum(pooled, of_negatives) * inflation
+            rows = (positives / design.ratio + negatives) / pooled / inflation
+        totals = positives + negatives
+
+        # Clopper and Pearson's interval on the effective counts, carried back to the population.
+        hits, misses = positives / positive_unit, negatives / negative_unit
+        lows = np.where(hits > 0, special.betaincinv(hits, misses + 1, self.alpha / 2), 0)
+        highs = np.where(misses > 0, special.betaincinv(hits + 1, misses, 1 - self.alpha / 2), 1)
+        lows, highs = (
+            ratio_or(end * positive_unit, end * positive_unit + (1 - end) * negative_unit, 0)
+            for end in (lows, highs)
+        )
+        first, last = cases.scores[cuts[:-1]], cases.scores[cuts[1:] - 1]
+        room = allowance(cases.scores, design.tolerance, design.prevalence)
+        columns = {
+            "low": first.tolist(),
+            "high": last.tolist(),
+            "count": counts.tolist(),
+            "positives": seen.astype(int).tolist(),
+            "predicted": (sums(cases.weighted(cases.scores), cuts) / totals)
+            .clip(first, last)
+            .tolist(),
+            "observed": (positives / totals).tolist(),
+            "interval": list(zip(lows.tolist(), highs.tolist(), strict=True)),
+            "allowance": (sums(cases.weighted(room), cuts) / totals).tolist(),
+            "share": (totals / totals.sum()).tolist(),
+            "thin": (rows < self.min_count - 1e-6).tolist(),
+        }
+        return [
+            Bin(**dict(zip(columns, values, strict=True)))
+            for values in zip(*columns.values(), strict=True)
+        ]

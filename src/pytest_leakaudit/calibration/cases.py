@@ -1,0 +1,97 @@
+"""Scored cases in order of score: the one sort that every figure shares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..core.tables import Array, Rows
+from .inputs import Flags, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Rows of one yes-or-no question. `weights` and `groups` are None where they change nothing.
+
+    A range of scores is a range of positions, and `cuts` are the positions between ranges.
+    """
+
+    scores: Floats
+    outcomes: Flags
+    weights: Floats | None = None
+    groups: Rows | None = None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: slice | Rows) -> "Cases":
+        return Cases(
+            self.scores[rows],
+            self.outcomes[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1],
+        )
+
+    def sorted(self) -> "Cases":
+        """In an order that does not depend on the order given."""
+        # Floats in [0, 1] sort as their bits do, and leave a spare bit to carry the outcome.
+        keys = self.scores.view(np.uint64) << np.uint64(1)
+        keys |= self.outcomes
+        extras = [column for column in (self.groups, self.weights) if column is not None]
+        if not extras:
+            keys.sort()
+            outcomes = (keys & np.uint64(1)).astype(bool)
+            keys >>= np.uint64(1)
+            return Cases(keys.view(np.float64), outcomes)
+        order = np.argsort(keys)
+        if not np.diff(keys[order]).all():
+            order = np.lexsort([*extras, keys])
+        return self[order]
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
+
+    def mean(self, values: Array) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    @cached_property
+    def whole(self) -> Rows:
+        """The cuts that leave all cases in one range."""
+        return np.array([0, len(self)])
+
+    def cuts_at(self, scores: Array) -> Rows:
+        """Cuts just above each score; the first is 0 and the last is the number of cases."""
+        return np.concatenate([[0], self.scores.searchsorted(scores, "right"), [len(self)]])
+
+    def quantile_cuts(self, n_bins: int, *, weighted: bool = False) -> Rows:
+        """Cuts into about equal parts, each moved to the nearer end of its tied scores."""
+        shares = np.arange(1, n_bins) / n_bins
+        if weighted and self.weights is not None:
+            before = np.concatenate([[0], np.cumsum(self.weights)])
+            targets = shares * before[-1] * (1 + 1e-11)  # rounding must not settle a draw
+            middles = self.scores[before.searchsorted(targets) - 1]
+        else:
+            before = None
+            targets = shares * len(self) * (1 + 1e-11)
+            middles = self.scores[targets.astype(np.intp)]
+        left, right = self.scores.searchsorted(middles), self.scores.searchsorted(middles, "right")
+        halfway = (left + right if before is None else before[left] + before[right]) / 2
+        return distinct_cuts(self.whole, np.where(targets < halfway, left, right))
+
+
+def distinct_cuts(*cuts: Rows) -> Rows:
+    return np.array(sorted(set(np.concatenate(cuts).tolist())))
+
+
+def sums(values: Array, cuts: Rows) -> Floats:
+    """The sum between each pair of distinct cuts."""
+    return np.add.reduceat(values, cuts[:-1], dtype=np.float64)
+
+
+def range_of_row(cuts: Rows) -> Rows:
+    return np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
+
+
+def ratio_or(numerator: Array, denominator: Array, default: float) -> Floats:
+    out = np.full(np.shape(numerator), default, dtype=np.float64)
+    return np.asarray(np.divide(numerator, denominator, out=out, where=denominator > 0))

@@ -1,0 +1,89 @@
+"""How much less rows tell when they come in groups, such as the visits of one patient."""
+
+import numpy as np
+from scipy import sparse, special
+
+from ..core.tables import Array, Rows
+from .cases import Cases, range_of_row, ratio_or, sums
+from .inputs import Floats
+from .sampling import in_sample, without_label_part
+
+_FITTED_PARAMETERS = 2
+# Few events say little on how events cluster, so this many fully correlated ones are added.
+_PRIOR_EVENTS = 3
+
+
+def correlation_bound(cases: Cases, ratio: float) -> float:
+    """The upper 95% bound on the correlation of errors within a group, pooled over groups."""
+    if cases.groups is None:
+        return 0.0
+    shared = np.bincount(cases.groups)[cases.groups] > 1
+    if not shared.any():
+        return 0.0
+    residuals, deviations = (values[shared] for values in _residuals(cases, ratio))
+    seen = np.bincount(cases.groups[shared], residuals) ** 2
+    if_identical = np.bincount(cases.groups[shared], deviations) ** 2
+    most_inflation = if_identical.sum() / (deviations @ deviations)
+    if not seen.any() or most_inflation <= 1:
+        return 1.0
+    # Satterthwaite's degrees of freedom, from the groups' sizes and from their errors.
+    freedom = min(_evenness(if_identical), 3 * _evenness(seen))
+    if freedom < _FITTED_PARAMETERS + 1:
+        return 1.0
+    inflation = seen.sum() / (residuals @ residuals)
+    inflation *= freedom / special.chdtri(freedom - _FITTED_PARAMETERS, 0.95)
+    bound = np.clip((inflation - 1) / (most_inflation - 1), 0, 1)
+    positives = np.count_nonzero(cases.outcomes[shared])
+    events = min(positives, len(residuals) - positives)
+    return float((events * bound + _PRIOR_EVENTS) / (events + _PRIOR_EVENTS))
+
+
+def design_effects(
+    cases: Cases, ratio: float, correlation: float, cuts: Rows, contrasts: Floats
+) -> Floats:
+    """By what factor groups raise the variance of each contrast of the ranges between `cuts`.
+
+    The pooled correlation misses rows that are more alike when their scores are, and a sandwich
+    estimate is too small by chance, so the larger of the two counts.
+    """
+    if cases.groups is None:
+        return np.ones(len(contrasts))
+    positions = (cases.groups, range_of_row(cuts))
+
+    def inflation(values: Floats) -> Floats:
+        by_group = sparse.csr_array((values, positions))
+        together = ((contrasts @ (by_group.T @ by_group).toarray()) * contrasts).sum(1)
+        return ratio_or(together, contrasts**2 @ sums(values**2, cuts), 1)
+
+    sandwich, if_identical = map(inflation, _residuals(cases, ratio))
+    return np.maximum(np.maximum(sandwich, 1 + correlation * (if_identical - 1)), 1)
+
+
+def effective_rows(cases: Cases, correlation: float) -> float:
+    """The number of independent, equally weighted rows that would fix a mean as well."""
+    if cases.weights is None and cases.groups is None:
+        return len(cases)
+    weights = cases.weighted(np.ones(len(cases)))
+    variance = weights @ weights
+    if cases.groups is not None:
+        variance += correlation * (np.sum(np.bincount(cases.groups, weights) ** 2) - variance)
+    return round(float(weights.sum() ** 2 / variance), 6)
+
+
+def _residuals(cases: Cases, ratio: float) -> tuple[Floats, Floats]:
+    """Each row's error and its standard deviation, times its base weight.
+
+    A straight line is taken out first, or plain miscalibration would pass for correlation.
+    """
+    base, predicted = without_label_part(cases, ratio), in_sample(cases.scores, ratio)
+    rate = base.mean(cases.outcomes)
+    residuals, centred = cases.outcomes - rate, predicted - base.mean(predicted)
+    if (spread := base.mean(centred**2)) > 1e-24:
+        residuals -= centred * base.mean(centred * residuals) / spread
+    variances = np.maximum(predicted * (1 - predicted), 0.05 * rate * (1 - rate) + 1e-12)
+    return base.weighted(residuals), base.weighted(np.sqrt(variances))
+
+
+def _evenness(values: Array) -> float:
+    shares = values / values.sum()
+    return float(1 / (shares @ shares))

@@ -1,0 +1,70 @@
+"""The verdict on what the gate found, and what it could not see."""
+
+from collections.abc import Iterator
+
+from ..core.results import Verdict
+from ..core.text import counted, first_few
+from .judging import FEWEST_EVENTS, Judgement
+from .result import CalibrationResult
+
+
+def conclude(result: CalibrationResult, judgement: Judgement, rare: bool) -> tuple[Verdict, str]:
+    rules = judgement.rules
+    if result.findings:
+        return "fail", f"miscalibrated: {result.findings[0]}"
+
+    rows = counted(result.n_rows, "row")
+    if result.effective_rows < result.n_rows:
+        rows += f", worth {int(result.effective_rows):,} effective rows"
+    needed = rules.n_bins * rules.min_bin_count
+    if result.effective_rows < needed:
+        return "inconclusive", (
+            f"too few rows to judge calibration: {rows}, where n_bins × min_bin_count asks "
+            f"for {needed:,}"
+        )
+    if rare:
+        return "inconclusive", (
+            f"too few events to judge calibration: {'every' if result.classes else 'one'} class "
+            f"is both seen and predicted fewer than {FEWEST_EVENTS} times in {rows}"
+        )
+    if (rules.at or result.slices) and not (judgement.checked_scores or rules.slices):
+        asked = " or ".join(["`at`"] * bool(rules.at) + ["`by`"] * bool(result.slices))
+        return "inconclusive", (
+            f"nothing asked for in {asked} has {rules.min_bin_count:,} effective rows: add rows"
+            + ", or pool the values of `by` into fewer slices" * bool(result.slices)
+        )
+    if judgement.uncertified:
+        return "inconclusive", (
+            f"not certified: {rows} do not prove scores of {first_few(judgement.uncertified)} to "
+            "be within the allowance. Add rows, or raise the tolerance"
+        )
+    if rules.certify:
+        return "pass", f"every bin's average is proven within the allowance on {rows}"
+    # Rows that are enough in all can still be spread so that every bin is thin.
+    hidden = result.hidden_error or max(b.largest_error for b in result.bins)
+    return "pass", (
+        f"no miscalibration beyond the allowance is proven on {rows}; a bin could still hide an "
+        f"error of up to {hidden:.2g}"
+    )
+
+
+def caveats(result: CalibrationResult, judgement: Judgement, n_unweighted: int) -> Iterator[str]:
+    rules = judgement.rules
+    too_few = f"under {rules.min_bin_count:,} effective rows"
+    if thin := [s.name for s in result.slices if s.verdict == "inconclusive"]:
+        yield f"unchecked slices, with {too_few}: {first_few(thin, 8)}"
+    if rare := [c.name for c in result.classes if c.verdict == "inconclusive"]:
+        yield f"unchecked, as seen and predicted under {FEWEST_EVENTS} times: {first_few(rare, 8)}"
+    if scores := [f"at={score:g}" for score in rules.at if score not in judgement.checked_scores]:
+        yield f"unchecked, with {too_few} near it: {first_few(scores, 8)}"
+    if not result.classes and {b.predicted for b in result.bins if b.count} == {0, 1}:
+        yield "every score is 0 or 1: is this the output of predict, and not of predict_proba?"
+    if n_unweighted:
+        yield f"left out: {counted(n_unweighted, 'row')} of weight 0"
+    if not result.findings:
+        if n_thin := sum(b.thin and b.count > 0 for b in result.bins):
+            yield f"{counted(n_thin, 'thin bin')}, with {too_few}, could hide a larger error"
+        yield (
+            "not checked: that these rows represent the cases to come, and took no part in "
+            "fitting or choosing the model or its calibrator"
+        )
