@@ -35,10 +35,11 @@ def share_inside(kind, data, k):
 
         return call
 
+    seconds_of_study(data, k, kind(n_estimators=1), 1)  # lazy imports are not the study's time
     with ExitStack() as patches:
         for name in ("fit", "predict_proba"):
             patches.enter_context(mock.patch.object(kind, name, timed(getattr(kind, name))))
-        total = seconds_of_study(data, k, kind(n_estimators=100), 10)
+        total = seconds_of_study(data, k, kind(n_estimators=100), 20)
     return sum(spent) / total
 
 

@@ -112,6 +112,11 @@ class Cells:
         flat[self.places] = self.values
         return flat.reshape(self.shape)
 
+    def _by_column(self) -> Array:
+        transposed: Array = np.zeros(self.shape[::-1], dtype=self.dtype)
+        transposed[self.columns, self.per_cell(np.arange(self.shape[0]))] = self.values
+        return transposed
+
     def like(self, table: Table) -> Table:
         """These cells in the type of `table`, with its names, and its index if the rows are its."""
         if sparse.issparse(table):
@@ -121,12 +126,12 @@ class Cells:
             parts = self.columns.astype(integer), self.row_bounds.astype(integer)
             matrix = kind((self.values.astype(self.dtype), *parts), shape=self.shape)
             return matrix.asformat(table.format)
+        if is_polars(table):
+            return type(table)(self._by_column(), schema=table.columns, orient="col")
         dense = self.dense()
         if is_pandas(table):
             index = table.index if len(table) == len(dense) else None
             return type(table)(dense, index=index, columns=table.columns, copy=False)
-        if is_polars(table):
-            return type(table)(dense, schema=table.columns, orient="row")
         if isinstance(table, list | tuple):
             return type(table)(dense.tolist())
         return dense.view(np.matrix) if isinstance(table, np.matrix) else dense

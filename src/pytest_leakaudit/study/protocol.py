@@ -3,6 +3,7 @@
 import platform
 import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -72,8 +73,12 @@ def read_protocol(
 def environment(model: Any) -> dict[str, str]:
     """What else can move the last bits: library versions, and the processor's vector units."""
     parts = [model, *model.get_params().values()]
-    libraries = {"numpy", "scipy", "sklearn"}
-    libraries |= {type(part).__module__.partition(".")[0] for part in parts}
+    packages = {kind.__module__.partition(".")[0] for part in parts for kind in type(part).__mro__}
+    return dict(_environment(frozenset({"numpy", "scipy", "sklearn", *packages})))
+
+
+@cache
+def _environment(libraries: frozenset[str]) -> dict[str, str]:
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
     features = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
     return {

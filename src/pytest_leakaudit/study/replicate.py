@@ -1,14 +1,16 @@
 """One replicate: conditions A to E over one split, with one fit for each fold."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ..core.labels import read_labels
 from ..core.seeds import draw_seed, generator, seeded_globals
@@ -60,7 +62,8 @@ def run_replicate(protocol: Protocol, seed: int) -> Json:
         return _checked_condition(cells, target, np.array(columns), seed)
 
     records = []
-    with threadpool_limits(1), parallel_config(backend="sequential"):
+    # One thread for the model: replicates share the cores, and threads reorder its sums.
+    with _thread_pools(len(sys.modules)).limit(limits=1), parallel_config(backend="sequential"):
         for number, plan in enumerate(plans):
             train, test = plan.fold.train, plan.fold.test
             matrices, ledgers = zip(*map(sparsified, plan.sets), strict=True)
@@ -146,6 +149,12 @@ def _checked_condition(
     if broken:
         raise RuntimeError(f"replicate {seed} failed its ledger check: {broken[0]}")
     return changed, ledger
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Scanning for thread pools is slow, and only an import adds one."""
+    return ThreadpoolController()
 
 
 @contextmanager
