@@ -44,7 +44,8 @@ def test_names_stay_text(name):
 
 
 def test_a_column_name_mentions_nobody():
-    page = render(Run(records=[record(headline="columns @ana, #12 and :x:")]))
+    page = render(Run(records=[record(nodeid="t[a@b.org]", headline="@ana, #12 and :x:")]))
+    assert "<code>t[a<wbr>@b.org]</code>" in page
     assert "<code>@ana</code>, <code>#12</code> and <code>:x:</code>" in page
 
 

@@ -33,7 +33,8 @@ def pytest_configure(config: pytest.Config) -> None:
     options: Any = config.pluginmanager.get_plugin("leakaudit-options")
     project = options.project_settings(config)
     recorder = config.stash[_RECORDER] = Recorder(project)
-    reporter = Reporter(report_paths(config), recorder.take_unsent)
+    is_worker = hasattr(config, "workerinput")
+    reporter = Reporter({} if is_worker else report_paths(config), recorder.take_unsent)
     config.pluginmanager.register(recorder, "leakaudit-recorder")
     config.pluginmanager.register(reporter, "leakaudit-reporter")
 

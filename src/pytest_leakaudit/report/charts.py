@@ -43,7 +43,7 @@ def reliability(bins: list[Data]) -> Data | None:
             "y": 100 * bin["observed"] / top,
             "interval": [100 * min(end / top, 1) for end in bin["interval"]],
             "share": 100 * bin["count"] / largest,
-            "thin": bin.get("thin", False),
+            "marks": " ".join(mark for mark in ("thin", "offending") if bin[mark]),
         }
         for bin in filled
     ]

@@ -73,7 +73,8 @@ def _prose(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    return f"<code>{_escaped(printable(text))}</code>"
+    # A tag inside an e-mail address is the one thing that keeps it from becoming a link.
+    return f"<code>{re.sub('(?<=.)@', '<wbr>@', _escaped(printable(text)))}</code>"
 
 
 def _escaped(text: str) -> str:

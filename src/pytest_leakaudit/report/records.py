@@ -1,6 +1,5 @@
 """What every report is made from: the audits of one run, and the words for them."""
 
-import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -36,10 +35,10 @@ class Record:
         return str(self.result["headline"])
 
     @property
-    def details(self) -> str:
-        """The message without the headline and verdict, which reports show by themselves."""
+    def details(self) -> list[str]:
+        """The lines of the message between its headline and its verdict."""
         body = self.text.partition(self.headline)[2].removesuffix("verdict: fail")
-        return textwrap.dedent(body).strip("\n")
+        return [line.removeprefix("  ") for line in body.split("\n") if line.strip()]
 
     @property
     def status(self) -> str:
