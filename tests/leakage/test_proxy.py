@@ -1,0 +1,262 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import cross_val_predict
+
+from pytest_leakaudit import AuditFailure, assert_no_target_proxy, audit_no_target_proxy
+from pytest_leakaudit.leakage.column_scores import Ranked, class_scores
+from pytest_leakaudit.leakage.luck import beyond_luck
+
+N = 300
+
+
+def labels(task, rng):
+    if task == "regression":
+        return rng.lognormal(0, 1.5, N)
+    shares = {"binary": [0.6, 0.4], "rare": [0.96, 0.04], "multiclass": [0.3, 0.3, 0.2, 0.2]}[task]
+    return rng.permutation(np.repeat(np.arange(len(shares)), np.multiply(shares, N).astype(int)))
+
+
+def honest(y, rng):
+    strength = pd.Series(y).rank(pct=True).to_numpy()
+    return pd.DataFrame(
+        {
+            "id": rng.permutation(N),
+            "code": [f"p{number}" for number in rng.permutation(N)],
+            "street": pd.Categorical(rng.integers(0, N // 2, N).astype(str)),
+            "marker": strength + rng.normal(0, 0.4, N),
+            "lab": np.where(rng.random(N) < 0.5, np.nan, rng.normal(size=N)),
+            "seen": pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 999, N), "D"),
+            "note": [" ".join(rng.choice(list("abcdefghij"), 5)) for _ in range(N)],
+            "constant": 1,
+            "empty": None,
+        }
+    )
+
+
+def level(y):
+    """The label as evenly spaced numbers from 0 to 1."""
+    dense = pd.Series(y).rank(method="dense").to_numpy() - 1
+    return dense / dense.max()
+
+
+PROXIES = {
+    "copy": lambda y, rng: y,
+    "noisy": lambda y, rng: -level(y) + rng.normal(0, 0.02, N),
+    "bent": lambda y, rng: np.exp(30 * level(y)),
+    "either sign": lambda y, rng: (1 + level(y) + rng.normal(0, 0.01, N)) * rng.choice([-1, 1], N),
+    "category": lambda y, rng: rng.permutation(21)[(20 * level(y)).astype(int)].astype(str),
+    "named category": lambda y, rng: [f"k{7 * int(20 * v) % 23}" for v in level(y)],
+    "number as text": lambda y, rng: (100 * level(y) + rng.random(N)).astype(str),
+    "date": lambda y, rng: pd.to_datetime(1e9 + 1e8 * level(y) + 1e5 * rng.random(N), unit="s"),
+    "sorted id": lambda y, rng: pd.Series(y).rank(method="first").to_numpy(),
+}
+
+
+@pytest.mark.parametrize("task", ["binary", "rare", "multiclass", "regression"])
+@pytest.mark.parametrize("name", PROXIES)
+def test_a_proxy_fails_and_the_honest_twin_passes(task, name):
+    rng = np.random.default_rng(0)
+    y = labels(task, rng)
+    X = honest(y, rng)
+    assert assert_no_target_proxy(X, y).strongest == "marker"
+    X["leak"] = PROXIES[name](y, rng)
+    result = audit_no_target_proxy(X, y)
+    assert (result.verdict, result.columns) == ("fail", ("leak",))
+    assert_no_target_proxy(X, y, ignore="leak")
+
+
+def cases():
+    rng = np.random.default_rng(1)
+    y = labels("binary", rng)
+    return honest(y, rng), y, rng
+
+
+FILLED = {
+    "floats": lambda rng: pd.Series(rng.normal(size=N)),
+    "nullable": lambda rng: pd.Series(rng.integers(0, 99, N), dtype="Int64"),
+    "one text": lambda rng: pd.Series(["treated"] * N),
+    "dates": lambda rng: pd.Series(pd.date_range("2020", periods=N, tz="UTC")),
+    "lists": lambda rng: pd.Series([[number] for number in range(N)]),
+}
+
+
+@pytest.mark.parametrize("name", FILLED)
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_a_column_filled_in_only_for_cases(name, convert):
+    X, y, rng = cases()
+    X = X.assign(label=y, dose=FILLED[name](rng).where(y == 1))
+    with pytest.raises(AuditFailure, match=r"'dose', roc_auc 1\.000 from its missingness"):
+        assert_no_target_proxy(convert(X), "label")
+
+
+def test_a_text_that_spells_the_label():
+    X, y, rng = cases()
+    X["path"] = [
+        f"{rng.integers(10**6)}/{['Cat', 'Dog'][label]}_{row}.png" for row, label in enumerate(y)
+    ]
+    result = audit_no_target_proxy(X, y)
+    assert (result.columns, result.scores[0].through) == (("path",), "a word")
+    assert "Dog" not in json.dumps(result.to_dict(), allow_nan=False)
+    assert audit_no_target_proxy(list(X["path"]), y).columns == (0,)
+
+
+def test_the_label_left_in_the_table_is_a_proxy():
+    X, y, _ = cases()
+    X["label"] = y
+    assert audit_no_target_proxy(X, X["label"]).columns == ("label",)
+    assert_no_target_proxy(X, "label")
+
+
+def test_one_class_given_away_by_a_flag_but_not_by_a_measurement():
+    rng = np.random.default_rng(0)
+    y = labels("multiclass", rng)
+    measured = np.c_[(y == 3) * 9 + rng.normal(size=N)]
+    assert "one class stands apart in 0" in str(assert_no_target_proxy(measured, y))
+    for leak in (y == 3, np.where(y == 3, rng.normal(size=N), np.nan)):
+        result = audit_no_target_proxy(np.c_[measured, leak], y)
+        assert (result.columns, result.scores[0].one_class) == ((1,), True)
+
+
+def test_many_classes_with_lone_and_missing_labels():
+    rng = np.random.default_rng(0)
+    y = pd.Series([f"c{number}" for number in rng.zipf(1.5, 600)]).mask(rng.random(600) < 0.1)
+    X = rng.normal(size=(600, 3))
+    assert "whose class has no other" in str(assert_no_target_proxy(X, y))
+    assert audit_no_target_proxy(np.c_[X, y.factorize()[0]], y).columns == (3,)
+
+
+@pytest.mark.parametrize("task", ["binary", "rare", "multiclass", "regression"])
+def test_every_kind_of_table_gives_the_same_scores(task):
+    rng = np.random.default_rng(0)
+    y = labels(task, rng)
+    X = sparse.random(N, 400, density=0.05, random_state=0).toarray()
+    X[:, 7] = level(y) * (rng.random(N) < 0.5)
+    for leak in (False, True):
+        X[:, 9] = level(y) * leak
+        expected = audit_no_target_proxy(X, y)
+        assert (expected.verdict, expected.strongest) == (("fail", 9) if leak else ("pass", 7))
+        for table in (sparse.coo_matrix(X), X.tolist(), X.reshape(N, 20, 20), pd.DataFrame(X)):
+            result = audit_no_target_proxy(table, y)
+            assert (result.columns, result.strongest) == (expected.columns, expected.strongest)
+            assert result.score == pytest.approx(expected.score)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_order_and_label_names_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    y = labels(["binary", "multiclass", "rare"][seed % 3], rng)
+    X = honest(y, rng).assign(strong=level(y) + rng.normal(0, 0.1 * (1 + seed), N))
+    rows = rng.permutation(N)
+    before = audit_no_target_proxy(X, y)
+    renamed = np.array(["z", "b", "k", "a"])[y[rows]]
+    after = audit_no_target_proxy(X.iloc[rows, rng.permutation(X.shape[1])], renamed, rng=seed)
+    assert (before.verdict, before.columns) == (after.verdict, after.columns)
+    assert [s.score for s in before.scores] == pytest.approx([s.score for s in after.scores])
+
+
+def test_max_score_is_the_line():
+    _, y, rng = cases()
+    x = y + rng.normal(0, 0.6, N)
+    score = roc_auc_score(y, x)
+    assert audit_no_target_proxy(x, y, max_score=score - 0.005).verdict == "fail"
+    assert assert_no_target_proxy(x, y, max_score=score + 0.005).score == pytest.approx(score)
+
+
+def test_a_line_scores_like_leaving_one_out():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(60, 1))
+    y = x[:, 0] + rng.normal(0, 0.5, 60)
+    expected = r2_score(y, cross_val_predict(LinearRegression(), x, y, cv=60))
+    assert audit_no_target_proxy(x, y).score == pytest.approx(expected)
+
+
+def test_categories_score_like_leaving_each_pair_out():
+    rng = np.random.default_rng(0)
+    x, y = np.repeat(np.arange(8.0), [3, 4, 5, 6, 3, 4, 7, 8]), rng.integers(0, 3, 40)
+    for code, score in enumerate(class_scores(Ranked(x[None]), y)[1][0]):
+        wins = []
+        for pair in itertools.product(np.flatnonzero(y == code), np.flatnonzero(y != code)):
+            kept = ~np.isin(np.arange(40), pair)
+            own, other = (np.mean(y[kept & (x == x[row])] == code) for row in pair)
+            wins.append((own > other) + (own == other) / 2)
+        assert score == pytest.approx(np.mean(wins))
+
+
+@pytest.mark.parametrize(("n", "n_cases"), [(12, 6), (16, 8), (400, 2), (60, 3)])
+def test_luck_among_many_columns_is_inconclusive(n, n_cases):
+    X = np.random.default_rng(0).normal(size=(n, 2000))
+    result = audit_no_target_proxy(X, np.arange(n) < n_cases)
+    assert (result.verdict, result.columns) == ("inconclusive", ())
+    assert result.score > 0.95
+
+
+def test_a_proxy_among_many_columns_is_proven_on_forty_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 2000)), np.arange(40) % 2
+    assert_no_target_proxy(X, y)
+    X[:, 1234] += 10 * y
+    assert audit_no_target_proxy(X, y).columns == (1234,)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("column", [[0, 1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 1, 2, 2]])
+def test_the_bound_on_luck_holds_over_every_shuffle(column, ordered):
+    shuffles = set(itertools.permutations([0, 0, 0, 1, 1, 2, 2]))
+    x = np.array(column, dtype=float)
+    proven = [beyond_luck(x, np.array(codes), 0.1, ordered=ordered) for codes in shuffles]
+    assert 0 < np.mean(proven) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.c_[[1, 2, 1, 2, 3, 1]], [0, 0, 0, 1, 1, 1]),
+        (np.ones((N, 2)), np.arange(N) % 2),
+        (np.c_[np.arange(N)], np.arange(N) == 5),
+        (np.c_[np.arange(N)], [f"name {row}" for row in range(N)]),
+    ],
+)
+def test_an_audit_that_could_not_fail_does_not_pass(X, y):
+    assert audit_no_target_proxy(X, y).verdict == "inconclusive"
+
+
+def test_extreme_values():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(N, 3)) * [1e300, 1e-300, 1], rng.normal(size=N) * 1e200
+    X[:5, 2] = np.inf, -np.inf, np.nan, np.inf, 1e308
+    assert assert_no_target_proxy(X, y).score < 0.1
+
+
+def test_the_report_stays_small():
+    y = np.arange(60) % 2
+    result = audit_no_target_proxy(np.tile(y, (1000, 1)).T, y)
+    assert len(result.columns) == 1000
+    assert len(json.dumps(result.to_dict())) < 2000
+    assert len(str(result)) < 1000
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"max_score": 1}, ValueError, "between 0.5 and 1"),
+        ({"max_score": "high"}, TypeError, "'high'"),
+        ({"ignore": "c"}, ValueError, "'c' is not a column"),
+        ({"ignore": ["a", "b"]}, ValueError, "no column to audit"),
+        ({"task": "ranking"}, ValueError, "'ranking'"),
+        ({"rng": "seed"}, TypeError, "'seed'"),
+        ({"y": [1, 1, 1, 1]}, ValueError, "one class"),
+        ({"y": [0.5, 1, 2, np.inf]}, ValueError, "infinite at row 3"),
+    ],
+)
+def test_misuse(options, error, message):
+    X = pd.DataFrame(np.eye(4, 2), columns=["a", "b"])
+    with pytest.raises(error, match=message):
+        audit_no_target_proxy(X, **{"y": [0, 1, 0, 1]} | options)
