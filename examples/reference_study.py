@@ -80,7 +80,7 @@ def table(results):
     sham = {name: result.contrast("A", "B") for name, result in results.items()}
     p_values = {name: contrast.p_value for name, contrast in sham.items()}
     p_values |= holm({name: p_values[name] for name in SECONDARY if name in results})
-    yield "| study | A−B (95% interval) | published | p | A−C (95% interval) | recovery in A, B, C |"
+    yield "| study | A−B (95% interval) | published | p | A−C (95% interval) | recovery A, B, C |"
     yield "|---|---|---|---|---|---|"
     for name, result in results.items():
         cells = (

@@ -1,9 +1,11 @@
 import copy
 import math
 import re
+from datetime import date
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from pytest_leakaudit import assert_sparsity_matched, sparsify, sparsity_grid
@@ -122,6 +124,7 @@ def test_the_error_gives_a_range_whose_ends_work():
         ([[1, 2], [np.nan, 1]], {}, ValueError, r"missing or infinite values at \(row 1, column 0"),
         (pd.DataFrame({"a": [1, None], "b": 1}, dtype="Int64"), {}, ValueError, "column 'a'"),
         (pd.DataFrame({"id": ["1", "2"], "b": 1}), {}, TypeError, "column 'id' does not"),
+        (pl.DataFrame({"day": [date(2020, 1, 1)], "b": 1}), {}, TypeError, "column 'day' does not"),
         ([[1, 2], [0, 0]], {}, ValueError, "drop rows 1"),
         ([1, 2, 3], {}, ValueError, r"got shape \(3,\)"),
         ([[1, 2]], {"target": 90}, ValueError, "0.9 for 90%"),

@@ -177,7 +177,9 @@ def read_cells(name: str, table: Table) -> Cells:
 
 def _numbers(name: str, table: Table) -> Array:
     matrix = as_array(table)
-    if matrix.dtype != object or matrix.ndim != 2:
+    # Beside numbers, polars hands over dates as day counts.
+    dated = is_polars(table) and is_frame(table) and any(t.is_temporal() for t in set(table.dtypes))
+    if not dated and (matrix.dtype != object or matrix.ndim != 2):
         return matrix
     if is_frame(table):
         parts = [(label, column(table, at)) for at, label in enumerate(table.columns)]
