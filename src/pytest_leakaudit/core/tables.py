@@ -131,6 +131,10 @@ def column(table: Table, position: int) -> Array:
     return as_array(table.iloc[:, position] if is_pandas(table) else table.to_series(position))
 
 
+def series_of(frame: Table) -> list[Table]:
+    return frame.get_columns() if is_polars(frame) else [series for _, series in frame.items()]
+
+
 def named_column(argument: str, table: Table, name: Hashable) -> Table:
     """The series that an argument such as `y="label"` names."""
     if not is_frame(table):

@@ -18,6 +18,7 @@ from ..core.tables import (
     is_pandas,
     is_polars,
     n_rows,
+    series_of,
 )
 
 # Up to this width a frame is compared through views of its columns, which copies nothing.
@@ -83,9 +84,9 @@ def _differing_in_frames(
         if len(names) > _NARROW and _is_one_block(a) and _is_one_block(b):
             changed = np.flatnonzero(_differing(a.to_numpy(), b.to_numpy(), precision))
             return [names[position] for position in changed if names[position] not in skip]
-        pairs = list(zip(names, _series(a), _series(b), strict=True))
+        pairs = list(zip(names, series_of(a), series_of(b), strict=True))
     else:
-        left, right = (dict(zip(column_names(t), _series(t), strict=True)) for t in (a, b))
+        left, right = (dict(zip(column_names(t), series_of(t), strict=True)) for t in (a, b))
         pairs = [(name, left[name], right[name]) for name in left if name in right]
         differing = [name for name in left | right if (name in left) != (name in right)]
         if not differing and [n for n in names if n not in skip] != [
@@ -103,10 +104,6 @@ def _is_one_block(frame: Table) -> bool:
     first = next(iter(dtypes))
     numeric = first.is_numeric() if is_polars(frame) else isinstance(first, np.dtype)
     return len(dtypes) == 1 and bool(numeric)
-
-
-def _series(frame: Table) -> list[Table]:
-    return frame.get_columns() if is_polars(frame) else [series for _, series in frame.items()]
 
 
 def _series_differ(a: Table, b: Table, precision: Precision) -> bool:

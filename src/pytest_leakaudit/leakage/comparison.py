@@ -6,7 +6,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.tables import Array, Rows, Table, is_missing, is_pandas, n_rows, take_rows
+from ..core.tables import (
+    Array,
+    Rows,
+    Table,
+    as_array,
+    column_names,
+    is_frame,
+    is_missing,
+    is_pandas,
+    n_rows,
+    take_rows,
+)
 from .caller import Caller
 from .cells import EXACT, ROWS, differing_columns
 from .matching import Match, match_rows, same_values, shared_codes
@@ -24,6 +35,7 @@ class Comparer:
         self.caller, self.reader, self.ignore = caller, reader, frozenset(ignore)
         self.data = caller.data
         self.precision = EXACT
+        self.forgives_blank_columns = False  # one-hot columns that only unwatched rows fill
         self.reordered: set[Side] = set()  # parts that the user's code was seen to sort
 
     def left_out(self, part: Part) -> frozenset[Hashable]:
@@ -57,13 +69,18 @@ class Comparer:
         match = output.matches[part.side]
         return None if match and match.assumed and part.side in self.reordered else match
 
-    def learn_order(self, real: Output, permuted: Output) -> None:
-        """A part that holds the same rows, but not where the input put them, has been sorted."""
+    def learn_order(self, real: Output, permuted: Output, if_in_doubt: bool) -> None:
+        """A part that holds the same rows, but not where the input put them, has been sorted.
+
+        Rows of few values can be the same by chance, as lags of a flag are: `if_in_doubt` decides.
+        """
         for x, y in zip(real.parts, permuted.parts, strict=True):
             match = self.match(real, x)
             if match is None or not match.assumed or not (bags := self.bags(x, y)):
                 continue
-            if bags.same_rows and self._part_differences(real, x, permuted, y, None):
+            if not (bags.same_rows and self._part_differences(real, x, permuted, y, None)):
+                continue
+            if if_in_doubt or bags.mostly_distinct or not self._differing_rows(x, x.table, y.table):
                 self.reordered.add(x.side)
 
     def bags(self, x: Part, y: Part) -> Signatures | None:
@@ -84,7 +101,7 @@ class Comparer:
         expected = self.reader.expected_rows(x, a.trial)
         if watch is not None and not watch[expected].any():
             return []
-        if watch is not None and watch[expected].all():
+        if watch is not None and watch[expected].all() and a.trial.rows is b.trial.rows:
             watch = None
         in_place = None
         if watch is None and a.trial.rows is b.trial.rows:
@@ -92,7 +109,10 @@ class Comparer:
             if not in_place and _same_index(x.table, y.table) and self._plain_labels(a, x, b, y):
                 return []
 
-        left, right = self.match(a, x), self.match(b, y)
+        left = self.match(a, x)
+        if watch is not None and left is not None and self._stayed(a, x, b, y, watch[left.rows]):
+            return []
+        right = self.match(b, y)
         if left is not None and right is not None:
             # Look-alikes are paired by guess, which is harmless only when all rows are compared.
             certain = self._certain(left, right) if in_place is None else None
@@ -106,6 +126,25 @@ class Comparer:
         if in_place is None:
             return self._bag_differences(x, y, expected, watch)
         return self._unmatched_differences(a, x, b, y, in_place)
+
+    def _stayed(self, a: Output, x: Part, b: Output, y: Part, watched: Mask) -> bool:
+        """Whether the watched rows are where and what they were, which spares matching `b`."""
+        if a.trial.rows is not b.trial.rows or n_rows(x.table) != n_rows(y.table):
+            return False
+        tables = (take_rows(part.table, np.flatnonzero(watched)) for part in (x, y))
+        return self._plain_labels(a, x, b, y) and not self._differing_rows(x, *tables)
+
+    def _differing_rows(self, part: Part, left: Table, right: Table) -> list[Hashable]:
+        differing = differing_columns(left, right, self.precision, self.left_out(part))
+        if not (self.forgives_blank_columns and differing and is_frame(left) and is_frame(right)):
+            return differing
+        blank = {
+            name
+            for table, other in ((left, right), (right, left))
+            for name in set(column_names(table)) - set(column_names(other))
+            if not (values := as_array(table[name]))[~is_missing(values)].any()
+        }
+        return [name for name in differing if name not in blank]
 
     def _plain_labels(self, a: Output, x: Part, b: Output, y: Part) -> bool:
         """The usual cases, which need no matching: no labels, the same ones, or the given ones."""
@@ -144,8 +183,7 @@ class Comparer:
         if in_place is not None and np.array_equal(i, j):
             differing = list(in_place)
         else:
-            tables = take_rows(x.table, i), take_rows(y.table, j)
-            differing = differing_columns(*tables, self.precision, self.left_out(x))
+            differing = self._differing_rows(x, take_rows(x.table, i), take_rows(y.table, j))
         if x.labels is None or y.labels is None or self._label_key in self.ignore:
             return differing
         if self.hands_back_labels(a, x, left.rows) and self.hands_back_labels(b, y, right.rows):

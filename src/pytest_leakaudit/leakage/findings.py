@@ -4,9 +4,19 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.results import AuditResult
+from ..core.results import AuditResult, Verdict
 from ..core.text import first_few
 from .locating import Location
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A verdict, and what to tell the user."""
+
+    verdict: Verdict
+    headline: str
+    advice: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

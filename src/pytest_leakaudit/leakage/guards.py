@@ -7,20 +7,19 @@ import numpy as np
 
 from ..core.seeds import generator
 from ..core.tables import Rows, Table, refill_rows
+from ..core.text import counted, first_few
 from .caller import Trial
-from .investigation import Investigation
-from .label_probes import Relabeller
+from .findings import Finding
+from .investigation import Investigation, Probe
 from .outputs import Output
+from .shams import Relabeller
 from .splits import Fold
 
 __tracebackhide__ = True
 
 _STREAM = 4
 
-IGNORES_FEATURES = (
-    "It may return a cached result or read an old file, and then no probe reaches it. Turn the "
-    "cache off, and write files under the `tmp_path` argument."
-)
+SEED_IT = "Seed its generators from the `seed` argument"
 NOT_COVERED = "anything fitted, cached or read outside the arguments is not covered"
 
 
@@ -32,12 +31,6 @@ class Refill:
 
     def __call__(self, X: Table) -> Table:
         return refill_rows(X, self.donors)
-
-
-def redrawn_features(fold: Fold | None, length: int, seed: int) -> Trial:
-    # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
-    donors = generator(seed, _STREAM).integers(length, size=length)
-    return Trial("redrawn features", fold, edit=Refill(donors), may_raise=True)
 
 
 def copied_held_out_features(length: int) -> Callable[[Fold, int], Trial]:
@@ -78,3 +71,49 @@ def responds(investigation: Investigation, real: Trial, changed: Trial) -> bool:
     if not isinstance(other, Output):
         return True
     return bool(investigation.steady(investigation.comparer.changed_in_place(baseline, other)))
+
+
+def responds_to_features(investigation: Investigation, real: Trial) -> bool:
+    length, seed = investigation.data.n_rows, investigation.caller.seed
+    # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
+    donors = generator(seed, _STREAM).integers(length, size=length)
+    changed = Trial("redrawn features", real.fold, edit=Refill(donors), may_raise=True)
+    return responds(investigation, real, changed)
+
+
+def ignores_features(investigation: Investigation) -> Finding:
+    return Finding(
+        "inconclusive",
+        f"what `{investigation.subject.name}` returns does not change when X does",
+        "It may return a cached result or read an old file, and then no probe reaches it. Turn "
+        "the cache off, and write files under the `tmp_path` argument.",
+    )
+
+
+def too_noisy(investigation: Investigation, or_else: str) -> Finding:
+    columns = first_few(sorted({str(name) for _, name in investigation.noisy}))
+    headline = f"reruns of `{investigation.subject.name}` on the same input differ in: {columns}"
+    return Finding("inconclusive", headline, f"{SEED_IT}, or {or_else}.")
+
+
+def finding_of_nothing(investigation: Investigation, probes: list[Probe], claim: str) -> Finding:
+    """For an audit of features in which no probe changed the output: pass, if one could have."""
+    name, skipped = investigation.subject.name, investigation.skipped
+    if investigation.noisy:
+        return too_noisy(investigation, "list those columns in `ignore`")
+    ran = [probe for probe in probes if probe.real not in skipped and probe.trial not in skipped]
+    if not any(probe.watch is not None and not probe.watch.all() for probe in ran):
+        advice = "Have it accept other values and fewer rows, and check its inputs elsewhere."
+        return Finding("inconclusive", f"`{name}` raised on every changed input", advice)
+    real = probes[0].real
+    if not responds_to_features(investigation, real):
+        labels = investigation.data.labels
+        if labels is None:
+            return ignores_features(investigation)
+        # Lags of the labels need no features.
+        rows = np.flatnonzero(labels.known)
+        relabel = rows, generator(investigation.caller.seed, _STREAM).choice(rows, len(rows))
+        changed = Trial("redrawn labels", real.fold, relabel, may_raise=True)
+        if real.fold is not None or not responds(investigation, real, changed):
+            return ignores_features(investigation)
+    return Finding("pass", f"{claim} ({counted(len(ran), 'probe')})", notes=(NOT_COVERED,))

@@ -212,7 +212,7 @@ class Investigation:
         parts = self._latest.parts if self._latest else ()
         return 1 + sum(int(np.prod(part.table.shape[1:])) for part in parts)
 
-    def check_order(self, real: Trial, permuted: Trial) -> None:
+    def check_order(self, real: Trial, permuted: Trial, sorted_if_in_doubt: bool = False) -> None:
         """Where only their number says that rows kept their order, test that with one call."""
         if self._order_is_known:
             return
@@ -223,7 +223,7 @@ class Investigation:
             (other,) = self.outputs([permuted])
             self.skipped.pop(permuted, None)
             if isinstance(other, Output):
-                self.comparer.learn_order(output, other)
+                self.comparer.learn_order(output, other, sorted_if_in_doubt)
 
     def locate(self, hit: Hit, perturbed: Literal["labels", "features"]) -> Location | None:
         def prepared(trial: Trial) -> AbstractContextManager[dict[str, Any]]:

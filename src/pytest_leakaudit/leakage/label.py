@@ -15,12 +15,13 @@ from .caller import Trial, read_data
 from .fits import ModelPredictions
 from .investigation import Investigation, affected_columns
 from .label_judge import LabelJudge
-from .label_probes import Relabeller, Split
+from .label_probes import Split
 from .label_result import LabelLeakageResult
 from .predictions import OwnPredictions, Predictor
 from .scoring import PooledScorer, Scoring
+from .shams import Relabeller
 from .splits import make_folds, varies_with_seed
-from .subject import SPLIT_NAMES, read_subject
+from .subject import HELD_OUT_LABEL_NAMES, SPLIT_NAMES, check_reaches, read_subject
 
 __tracebackhide__ = True
 
@@ -68,7 +69,7 @@ def audit_no_label_leakage(
     if y is None:
         raise TypeError("y must be the labels or the name of a column of X, got None")
     subject = read_subject(fn, absent={"groups"} if groups is None else ())
-    label_inputs.check_reaches_labels(subject)
+    check_reaches(subject, "label", HELD_OUT_LABEL_NAMES)
     data = read_data(X, y, groups, stated_task)
     labels = data.labels
     assert labels is not None
@@ -119,7 +120,7 @@ def audit_no_label_leakage(
         n_calls=investigation.caller.n_calls,
         n_fits=0 if predictor is None else predictor.n_fits,
         seed=seed,
-        **({} if finding.gain is None else asdict(finding.gain)),
+        **({} if run.gain is None else asdict(run.gain)),
     )
 
 

@@ -13,7 +13,6 @@ from .investigation import Investigation
 from .outputs import SHAPES, Output, Part, splits_by_itself
 from .predictions import class_codes, prediction_values
 from .scoring import Scoring, task_of_scoring
-from .subject import AUDIT_THE_CALLER, HELD_OUT_LABEL_NAMES, Subject
 
 __tracebackhide__ = True
 
@@ -60,14 +59,6 @@ def check_labels(labels: Labels) -> None:
         )
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("y holds an infinite value: mark a missing label with NaN")
-
-
-def check_reaches_labels(subject: Subject) -> None:
-    if not subject.asks_for(HELD_OUT_LABEL_NAMES):
-        raise TypeError(
-            f"`{subject.name}` asks for no held-out label (y, y_test, df or test_df), so it "
-            f"cannot leak one. {AUDIT_THE_CALLER}"
-        )
 
 
 def returns_predictions(

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.results import Verdict
 from ..core.settings import Tolerance
-from ..core.text import counted, first_few
+from ..core.text import counted
 from . import guards
+from .findings import Finding
 from .investigation import Hit, Investigation, Probe
 from .label_probes import Split
 from .predictions import CannotScore, OwnPredictions, Predictor, prediction_values
@@ -21,14 +20,6 @@ from .subject import FEATURE_NAMES, FRAME_NAMES, SPLIT_NAMES
 __tracebackhide__ = True
 
 _GUARD_TURNS = 3
-
-
-@dataclass(frozen=True)
-class Finding:
-    verdict: Verdict
-    headline: str
-    advice: str | None = None
-    gain: Gain | None = None
 
 
 class LabelJudge:
@@ -53,6 +44,7 @@ class LabelJudge:
         self.name = f"`{self.subject.name}`"
         self.predicts = isinstance(predictor, OwnPredictions)
         self.hits: list[Hit] = []
+        self.gain: Gain | None = None
         self.notes: list[str] = []
 
     def judge(self) -> Finding:
@@ -78,12 +70,13 @@ class LabelJudge:
         trials = (probe.trial for probe in probes if probe.trial.name.startswith(how))
         return sum(trial not in self.investigation.skipped for trial in trials)
 
-    def _dependent(self, headline: str, gain: Gain | None = None) -> Finding:
+    def _dependent(self, headline: str) -> Finding:
         """Dependence is proven: size it, and hold it against the budget if there is one."""
         try:
-            gain = gain or self._measure()
+            self.gain = self.gain or self._measure()
         except CannotScore as reason:
             self.notes.append(f"no A−B: {reason}")
+        gain = self.gain
         if gain is not None and gain.delta == 0 and not gain.sham_variance:
             self.notes.append(
                 "no shuffle changed the score, so A−B is 0. It cannot size a leak through the "
@@ -91,17 +84,17 @@ class LabelJudge:
             )
         advice = self._repair()
         if self.budget is None:
-            return Finding("fail", headline, advice, gain)
+            return Finding("fail", headline, advice)
         budget = f"the budget of {self.budget:g}"
         if gain is None:
             headline += f", and there is no A−B to hold against {budget}"
             return Finding("inconclusive", headline, advice)
         if gain.delta > self.budget:
-            return Finding("fail", f"{headline}, and A−B is over {budget}", advice, gain)
+            return Finding("fail", f"{headline}, and A−B is over {budget}", advice)
         if gain.interval is not None and gain.interval[1] <= self.budget:
-            return Finding("pass", f"{headline}, but A−B is within {budget}", gain=gain)
+            return Finding("pass", f"{headline}, but A−B is within {budget}")
         headline += f", and after {counted(gain.n_repeats, 'repeat')} A−B may be over {budget}"
-        return Finding("inconclusive", headline, f"Raise n_repeats, or mend it. {advice}", gain)
+        return Finding("inconclusive", headline, f"Raise n_repeats, or mend it. {advice}")
 
     def _measure(self) -> Gain:
         if self.predictor is None:
@@ -113,7 +106,9 @@ class LabelJudge:
             sides = [fold.test] if self.predicts else [fold.test, fold.train]
             length = self.investigation.data.n_rows
             self.investigation.check_order(
-                real, guards.permuted_rows(fold, sides, length, self.split.seed)
+                real,
+                guards.permuted_rows(fold, sides, length, self.split.seed),
+                sorted_if_in_doubt=True,
             )
         shuffles_matter = self.predicts or not all(hit.probe.trial.may_raise for hit in self.hits)
         sizer = Sizer(self.predictor, self.n_shams)
@@ -144,20 +139,20 @@ class LabelJudge:
         """Nothing changed: pass, if the code is seen to respond to its inputs at all."""
         reads_labels = self._reads_training_labels()
         if not self._reads_features(reads_labels):
-            return self._ignores_features()
+            return guards.ignores_features(self.investigation)
         if self.predicts and not reads_labels:
             return self._ignores_labels()
         unseen = guards.NOT_COVERED
         self.notes.append(unseen if reads_labels else f"{self.name} ignores every label; {unseen}")
-        gain = NO_GAIN
+        self.gain = NO_GAIN
         if self.predicts and self.predictor is not None:
             try:
-                gain = Sizer(self.predictor, self.n_shams).unchanged(self.split)
+                self.gain = Sizer(self.predictor, self.n_shams).unchanged(self.split)
             except CannotScore as reason:
                 self.notes.append(f"no score: {reason}")
         probed = f"{counted(n_probes, 'probe')} in {counted(len(self.split.folds), 'fold')}"
         headline = f"held-out labels do not change what {self.name} returns ({probed})"
-        return Finding("pass", headline, gain=gain)
+        return Finding("pass", headline)
 
     def _reads_training_labels(self) -> bool:
         changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
@@ -174,9 +169,8 @@ class LabelJudge:
     def _reads_features(self, reads_labels: bool) -> bool:
         if not self.subject.asks_for(FEATURE_NAMES):
             return reads_labels or self.predicts
-        real, length = self.split.reals[-1], self.investigation.data.n_rows
-        changed = guards.redrawn_features(real.fold, length, self.split.seed)
-        if guards.responds(self.investigation, real, changed):
+        real = self.split.reals[-1]
+        if guards.responds_to_features(self.investigation, real):
             return True
         if not (self.predicts and reads_labels):
             return False
@@ -188,32 +182,28 @@ class LabelJudge:
 
     def _noisy(self) -> Finding:
         """Reruns differ, so only the randomisation tests can decide."""
-        unsteady = first_few(sorted({str(name) for _, name in self.investigation.noisy}))
-        headline = f"reruns of {self.name} on the same input differ"
-        seed_it = "Seed its generators from the `seed` argument"
         if self.predictor is None:
-            advice = f"{seed_it}, or pass model=... so that predictions can be tested."
-            return Finding("inconclusive", f"{headline} in {unsteady}", advice)
+            return guards.too_noisy(self.investigation, "pass model=... to test its predictions")
         test = Randomisation(self.split, self.predictor)
         try:
             follows = test.follows_labels()
-            blind = None if follows else self._blind_to_inputs(test)
+            if not follows and (blind := self._blind_to_inputs(test)):
+                return blind
         except CannotScore as reason:
-            return Finding("inconclusive", f"{headline}, and {reason}", f"{seed_it}.")
+            return guards.too_noisy(self.investigation, f"mend this: {reason}")
         self.notes.append(
-            f"{headline}, so this is a statistical test, which can miss a leak that is small "
-            f"beside the noise. {seed_it} for an exact one"
+            f"reruns of {self.name} differ, so this is a statistical test, which can miss a leak "
+            f"that is small beside the noise. {guards.SEED_IT} for an exact one"
         )
-        gain = None
         if self.split.can_be_shuffled and not (follows and self.n_repeats > 1):
             with suppress(CannotScore):
                 sizer = Sizer(self.predictor, self.n_shams)
-                gain = sizer.of_runs(test.pooled_runs("true"), test.pooled_runs("shuffled"))
+                self.gain = sizer.of_runs(test.pooled_runs("true"), test.pooled_runs("shuffled"))
         whose = f"the predictions {'of' if self.predicts else 'from'} {self.name}"
         if follows:
-            return self._dependent(f"held-out labels change {whose} (p = {test.p_value:.1g})", gain)
+            return self._dependent(f"held-out labels change {whose} (p = {test.p_value:.1g})")
         self.notes.append(guards.NOT_COVERED)
-        return blind or Finding("pass", f"{whose} do not follow the held-out labels", gain=gain)
+        return Finding("pass", f"{whose} do not follow the held-out labels")
 
     def _blind_to_inputs(self, test: Randomisation) -> Finding | None:
         length = self.investigation.data.n_rows
@@ -221,15 +211,11 @@ class LabelJudge:
             self._reads_features(reads_labels=False)
             or test.responds_to(guards.copied_held_out_features(length))
         ):
-            return self._ignores_features()
+            return guards.ignores_features(self.investigation)
         changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
         if self.predicts and not test.responds_to(lambda fold, turn: changed(fold, turn % 2)):
             return self._ignores_labels()
         return None
-
-    def _ignores_features(self) -> Finding:
-        headline = f"what {self.name} returns does not change when X does"
-        return Finding("inconclusive", headline, guards.IGNORES_FEATURES)
 
     def _ignores_labels(self) -> Finding:
         return Finding(

@@ -7,67 +7,16 @@ from itertools import islice
 
 import numpy as np
 
-from ..core.labels import Labels
 from ..core.seeds import generator
 from ..core.tables import Rows
 from .caller import Trial
 from .investigation import Probe
-from .shams import shuffled_rows, units_of
+from .shams import Relabeller
 from .splits import Fold
 
 _PROBES_IN_ALL = 10
 _PROBES_PER_FOLD = 3
 _SHAM_STREAM, _COUNT_STREAM = 1, 2
-
-
-class Relabeller:
-    """Gives, for some rows, the rows whose labels they are to carry: always real labels."""
-
-    def __init__(self, labels: Labels, groups: Rows | None) -> None:
-        self.labels, self.groups = labels, groups
-        self.n_values = len(labels.classes)
-        self.continuous = labels.task == "regression"
-        self.bearer = np.empty(self.n_values, dtype=np.intp)
-        self.bearer[labels.codes[labels.known]] = np.flatnonzero(labels.known)
-        self.rarest_first = np.argsort(np.bincount(labels.codes[labels.known]), kind="stable")
-
-    def shuffled(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        return shuffled_rows(self.labels.codes, rows, rng, self.groups)
-
-    def flipped(self, rows: Rows) -> Rows:
-        """Every label wrong, which reverses any choice that was made by a score."""
-        codes = self.labels.codes[rows]
-        present = np.unique(codes) if not self.continuous else codes[:0]
-        if len(present) > 1:
-            return self.bearer[np.roll(present, -1)[np.searchsorted(present, codes)]]
-        other = self.n_values - 1 - codes if self.continuous else (codes + 1) % self.n_values
-        return self.bearer[np.where(other == codes, 0, other)]
-
-    def skewed(self, rows: Rows, turn: int, rng: np.random.Generator) -> Rows:
-        """Nearly all of one class, or all from one end of the range; `turn` says which."""
-        leaders, unit = units_of(rows, self.labels.codes, self.groups)
-        codes = self.labels.codes[leaders]
-        if self.continuous:
-            low = rng.integers(math.ceil(self.n_values / 4), size=len(codes))
-            return self.bearer[low if turn % 2 else self.n_values - 1 - low][unit]
-        order = rng.permutation(len(codes))
-        one_of_each = order[np.unique(codes[order], return_index=True)[1]]
-        # Rare classes take their turn first: raising one moves the counts furthest.
-        classes = np.roll(self.rarest_first, -turn)
-        for spared in (one_of_each, one_of_each[:0]):
-            for target in classes:
-                skewed = np.full(len(codes), target)
-                skewed[spared] = codes[spared]
-                if not np.array_equal(skewed, codes):
-                    return np.asarray(self.bearer[skewed][unit])
-        raise AssertionError("two classes always allow a change")
-
-    def nudged(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """The mildest change of the counts: one row or group takes another label."""
-        leaders, unit = units_of(rows, self.labels.codes, self.groups)
-        codes = self.labels.codes[leaders]
-        chosen = rng.choice(np.flatnonzero(codes == np.bincount(codes).argmax()))
-        return np.where(unit == chosen, self.flipped(rows), rows)
 
 
 class Split:

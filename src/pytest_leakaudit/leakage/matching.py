@@ -61,12 +61,13 @@ def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
     pairs = list(_passed_through(table, given, None))
     pairs.sort(key=lambda pair: -_variety(_sample(pair[0])))
     by_key = _by_key([*pairs, *([pair] if pair else [])], expected)
-    if by_key is not None and not any(_is_shift(by_key.rows, g, expected) for g in guesses):
+    shifted = by_key is not None and any(_is_shift(by_key.rows, g, expected) for g in guesses)
+    if by_key is not None and not shifted:
         if in_place is None or by_key.sure.all() or not np.array_equal(by_key.rows, in_place):
             return by_key
     elif by_index is not None:
         return by_index
-    return None if in_place is None else Match(in_place, sure, assumed=True)
+    return None if in_place is None else Match(in_place, sure, assumed=not shifted)
 
 
 def _index_pair(table: Table, given: Table) -> Pair | None:

@@ -12,19 +12,17 @@ __tracebackhide__ = True
 FEATURE_NAMES = frozenset({"X", "X_train", "X_test", "df", "train_df", "test_df"})
 FRAME_NAMES = frozenset({"df", "train_df", "test_df"})
 LABEL_NAMES = frozenset({"y", "y_train", "y_test"})
-HELD_OUT_LABEL_NAMES = frozenset({"y", "y_test", "df", "test_df"})
+HELD_OUT_LABEL_NAMES = ("y", "y_test", "df", "test_df")
 WHOLE_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path")
 SPLIT_NAMES = ("train", "test", "X_train", "X_test", "y_train", "y_test", "train_df", "test_df")
 ALL_NAMES = (*WHOLE_NAMES, *SPLIT_NAMES)
 
 AUDIT_THE_CALLER = """\
-Audit the code that calls it, with the held-out labels within reach:
+Audit the code that calls it, with the held-out rows within reach:
 
     def evaluate(X, y, train, test):
         fitted = clone(estimator).fit(X[train], y[train])   # as your evaluation does it
-        return fitted.predict(X[test])
-
-    assert_no_label_leakage(evaluate, X, y)"""
+        return fitted.predict(X[test])"""
 
 
 @dataclass(frozen=True)
@@ -80,6 +78,14 @@ def read_subject(
             raise TypeError(_unknown_parameter(name, key, offered))
     positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY and p.name in inputs]
     return Subject(_by_keyword(fn, positional) if positional else fn, name, inputs)
+
+
+def check_reaches(subject: Subject, what: str, names: Sequence[str]) -> None:
+    if not subject.asks_for(names):
+        raise TypeError(
+            f"`{subject.name}` asks for no held-out {what} ({', '.join(names)}), so it cannot "
+            f"leak one. {AUDIT_THE_CALLER}"
+        )
 
 
 def _name_of(fn: Any) -> str:

@@ -1,0 +1,235 @@
+"""The lookahead audit: does a row's output use what is not yet known at its time?"""
+
+import datetime as dt
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from narwhals import dependencies as frames
+
+from ..core.audits import asserting, audit
+from ..core.progress import Progress
+from ..core.seeds import Rng, generator, resolve_seed
+from ..core.tables import Array, Rows, Table
+from ..core.text import counted
+from . import guards
+from .caller import Data, Trial, read_data
+from .cuts import even_cuts, suspect_cuts
+from .feature_probes import ChangeFeatures
+from .findings import Finding, RerunResult
+from .investigation import Hit, Investigation, Probe, affected_columns
+from .outputs import Output
+from .shams import Relabeller
+from .split_keys import read_split_times
+from .subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
+
+__tracebackhide__ = True
+
+_STREAM = 7
+_OFFERED = ("X", "y", "df", "seed", "tmp_path")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookaheadResult(RerunResult):
+    kind: ClassVar[str] = "lookahead"
+
+
+@audit
+def audit_no_lookahead(
+    fn: Callable[..., Any],
+    X: Table,
+    y: Any = None,
+    *,
+    time: Any,
+    label_delay: Any = None,
+    ignore: Hashable | Iterable[Hashable] = (),
+    rng: Rng = None,
+) -> LookaheadResult:
+    """Test that each row uses only features up to its own time, and labels from before it.
+
+    `fn` asks for `X`, `y` or `df`, and returns features for all rows. `time` is an array or a
+    column's name. A label is known once more than `label_delay` has passed: a number in the units
+    of `time`, or a timedelta for dates.
+    """
+    seed = resolve_seed(rng)
+    data = read_data(X, y)
+    subject = read_subject(fn, _OFFERED, absent=data.absent)
+    check_reaches(subject, "row", ("X", "y", "df"))
+    named = isinstance(time, str | int)
+    times = read_split_times(time if named else {"X": time}, {"X": X})
+    delay = _read_delay(label_delay, times, data)
+
+    with Progress(f"auditing `{subject.name}`, calls") as progress:
+        investigation = Investigation(subject, data, seed, ignore, progress)
+        investigation.comparer.forgives_blank_columns = True
+        spared = investigation.comparer.ignore | ({time} if named else set())
+        plan = _Plan(data, times, delay, spared, subject.asks_for(HELD_OUT_LABEL_NAMES), seed)
+        first = investigation.first_output(plan.real)
+        length = data.n_rows
+        investigation.check_order(
+            plan.real, guards.permuted_rows(None, [np.arange(length)], length, seed)
+        )
+        match = investigation.comparer.match(first, first.parts[0])
+        inputs = [data.X] if data.labels is None else [data.X, data.labels.values]
+        suspects, unprobed = suspect_cuts(
+            plan.moments,
+            inputs,
+            first.parts[0].table,
+            None if match is None else plan.moments[match.rows],
+        )
+        cuts = even_cuts(plan.n_moments, plan.rng)
+        probes = [plan.changed(cut) for cut in cuts]
+        probes += [plan.truncated(cut) for cut in dict.fromkeys([*cuts, *suspects])]
+        hits = investigation.prove(probes)
+        if not hits:  # code that needs all of its rows may still accept changed values
+            refused = [
+                plan.cut_of[p] for p in probes[len(cuts) :] if p.trial in investigation.skipped
+            ]
+            retries = [plan.changed(cut) for cut in refused if cut not in cuts]
+            hits, probes = investigation.prove(retries), probes + retries
+        location = None
+        if hits:
+            finding, cause = _failure(investigation, plan, hits)
+            if cause is not None:
+                perturbed = "features" if cause.probe.trial.edit else "labels"
+                location = investigation.locate(cause, perturbed)  # type: ignore[arg-type]
+        else:
+            finding = _nothing_found(investigation, first, probes, plan, unprobed)
+
+    return LookaheadResult(
+        verdict=finding.verdict,
+        headline=finding.headline,
+        advice=finding.advice,
+        notes=(*finding.notes, *investigation.notes()),
+        columns=affected_columns(hits),
+        location=location,
+        n_calls=investigation.caller.n_calls,
+        seed=seed,
+    )
+
+
+assert_no_lookahead = asserting(audit_no_lookahead)
+
+
+def _read_delay(delay: Any, times: Array, data: Data) -> Any:
+    if delay is None:
+        return None
+    if data.labels is None:
+        raise ValueError(f"label_delay={delay!r} is about labels: pass y as well")
+    dated = times.dtype.kind == "M"
+    if dated and isinstance(delay, str) and (pandas := frames.get_pandas()) is not None:
+        delay = pandas.Timedelta(delay)
+    if isinstance(delay, dt.timedelta | np.timedelta64):
+        suits, step = dated, np.timedelta64(delay)
+    else:
+        suits, step = isinstance(delay, Real) and not (dated and delay != 0), delay
+    if not suits:
+        wanted = "a timedelta, such as timedelta(days=7)" if dated else "a number, as time is"
+        raise TypeError(f"label_delay must be {wanted}, got {delay!r}")
+    if not step >= step * 0:
+        raise ValueError(f"label_delay must not be negative, got {delay!r}")
+    return step
+
+
+class _Plan:
+    """A moment is a distinct time; a cut watches the rows up to and including one."""
+
+    def __init__(
+        self,
+        data: Data,
+        times: Array,
+        delay: Any,
+        spared: frozenset[Hashable],
+        reads_labels: bool,
+        seed: int,
+    ) -> None:
+        self.distinct, self.moments = np.unique(times, return_inverse=True)
+        self.n_moments = len(self.distinct)
+        if self.n_moments < 2:
+            raise ValueError("time is the same for every row, so no row has a future")
+        self.delay, self.spared, self.rng = delay, spared, generator(seed, _STREAM)
+        labels = data.labels if reads_labels else None
+        self.relabeller = None if labels is None else Relabeller(labels, None)
+        self.real = Trial("the true rows")
+        self.cut_of: dict[Probe, int] = {}
+
+    def changed(self, cut: int, features: bool = True, labels: bool = True) -> Probe:
+        """Other values for all that the rows up to `cut` must not know."""
+        future = np.flatnonzero(self.moments > cut)
+        edit = ChangeFeatures("later", future, self.spared) if features and len(future) else None
+        relabel = self._unknown_labels(cut, len(self.moments)) if labels else None
+        return self._probe(cut, Trial("a changed future", None, relabel, edit, may_raise=True))
+
+    def truncated(self, cut: int) -> Probe:
+        """The table as it stood at `cut`, with other values for the labels not known by then."""
+        rows = np.flatnonzero(self.moments <= cut)
+        relabel = self._unknown_labels(cut, cut)
+        return self._probe(cut, Trial("the rows up to a time", None, relabel, None, rows, True))
+
+    def _unknown_labels(self, cut: int, last: int) -> tuple[Rows, Rows] | None:
+        if self.relabeller is None:
+            return None
+        first = cut
+        if self.delay is not None:
+            now = self.distinct[cut]
+            rounding = 1e-12 * (abs(now) + self.delay) if self.distinct.dtype.kind == "f" else 0
+            first = int(np.argmax(now - self.distinct[: cut + 1] <= self.delay + rounding))
+        pending = (self.moments >= first) & (self.moments <= last) & self.relabeller.labels.known
+        rows = np.flatnonzero(pending)
+        return (rows, self.relabeller.flipped(rows)) if len(rows) else None
+
+    def _probe(self, cut: int, trial: Trial) -> Probe:
+        probe = Probe(self.real, trial, self.moments <= cut)
+        self.cut_of[probe] = cut
+        return probe
+
+
+def _failure(
+    investigation: Investigation, plan: _Plan, hits: list[Hit]
+) -> tuple[Finding, Hit | None]:
+    """Say whether labels or features are the cause, and give the probe that shows it alone."""
+    cut = plan.cut_of[hits[0].probe]
+    alone = [plan.changed(cut, features=False), plan.changed(cut, labels=False)]
+    causes = investigation.screen([p for p in alone if p.trial.edit or p.trial.relabel])
+    cause = next((hit for hit in causes if investigation.steady(hit.keys)), None)
+    if cause is not None and cause.probe.trial.edit is None:
+        what = "a label that is not yet known at the row's time"
+        advice = (
+            "Use only labels from strictly earlier times, by more than label_delay: shift before "
+            "you roll or accumulate, and by time where rows share one."
+        )
+    else:
+        what = "features of later rows"
+        advice = (
+            "Use trailing windows, forward fills and expanding statistics, not centred windows, "
+            "back fills or statistics of all rows."
+        )
+    row = np.argmax(plan.moments == cut)
+    headline = f"`{investigation.subject.name}` uses {what} (seen at the time of row {row})"
+    return Finding("fail", headline, advice), cause
+
+
+def _nothing_found(
+    investigation: Investigation, first: Output, probes: list[Probe], plan: _Plan, unprobed: int
+) -> Finding:
+    name, part = investigation.subject.name, first.parts[0]
+    match = investigation.comparer.match(first, part)
+    if match is None or not match.sure.all():
+        bags = investigation.comparer.bags(part, part)
+        if not (bags and bags.mostly_distinct and len(bags.left) == len(plan.moments)):
+            return Finding(
+                "inconclusive",
+                f"the rows that `{name}` returns cannot be matched to their times",
+                "Return every row in the order given, or keep the index or an id column.",
+            )
+    finding = guards.finding_of_nothing(investigation, probes, f"`{name}` does not look ahead")
+    n_cuts = len({plan.cut_of[p] for p in probes if p.trial not in investigation.skipped})
+    if n_cuts == plan.n_moments:
+        return finding
+    note = f"probed at {n_cuts:,} of {counted(plan.n_moments, 'time')}"
+    note += f", which leaves out {unprobed:,} with a missing value" if unprobed else ""
+    return replace(
+        finding, notes=(f"{note}: a leak into other rows alone would be missed", *finding.notes)
+    )

@@ -1,0 +1,173 @@
+"""The preprocessing audit: do held-out features shape what other rows get?"""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..core.audits import asserting, audit
+from ..core.progress import Progress
+from ..core.seeds import Rng, generator, resolve_seed
+from ..core.tables import Rows, Table
+from ..core.text import counted
+from . import guards
+from .caller import Data, Trial, read_data
+from .feature_probes import Change, ChangeFeatures
+from .findings import Finding, RerunResult
+from .investigation import Hit, Investigation, Probe, affected_columns
+from .splits import Fold, is_forward_in_time, make_folds
+from .subject import SPLIT_NAMES, check_reaches, read_subject
+
+__tracebackhide__ = True
+
+_STREAM = 6
+_MOST_FOLDS = 5
+_HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
+_DESCRIPTIONS = {
+    "highest": "held-out features at their highest values",
+    "lowest": "held-out features at their lowest values",
+    "above": "held-out features above their range",
+    "below": "held-out features below their range",
+    "unseen": "held-out features with unseen values",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreprocessingResult(RerunResult):
+    kind: ClassVar[str] = "preprocessing"
+
+
+@audit
+def audit_no_preprocessing_leakage(
+    fn: Callable[..., Any],
+    X: Table,
+    y: Any = None,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    ignore: Hashable | Iterable[Hashable] = (),
+    rng: Rng = None,
+) -> PreprocessingResult:
+    """Test that held-out features shape neither the training rows' output nor each other's.
+
+    `fn` is written as for `audit_no_label_leakage`, and need not ask for labels.
+    """
+    seed = resolve_seed(rng)
+    data = read_data(X, y, groups)
+    subject = read_subject(fn, absent=data.absent)
+    check_reaches(subject, "feature", _HELD_OUT_FEATURE_NAMES)
+    folds = make_folds(cv, data.X, data.labels, data.group_codes, seed)
+    folds = [folds[f] for f in np.unique(np.linspace(0, len(folds) - 1, _MOST_FOLDS).astype(int))]
+    asks_for_split = subject.asks_for(SPLIT_NAMES)
+    shared = None if asks_for_split else Trial("the true features")
+
+    with Progress(f"auditing `{subject.name}`, calls") as progress:
+        investigation = Investigation(subject, data, seed, ignore, progress)
+        plan = _Plan(data, investigation.comparer.ignore, seed, shared)
+        probes = list(plan.within(folds))
+        investigation.first_output(probes[0].real)
+        # Code that knows the user's own split by itself would be wronged by another one.
+        if asks_for_split or isinstance(cv, Integral):
+            probes += plan.outnumbering(folds)
+        investigation.check_order(probes[0].real, plan.reordered(folds[0]))
+        hits = investigation.prove(probes)
+        if hits:
+            finding = _failure(investigation, hits, folds)
+        else:
+            finding = guards.finding_of_nothing(
+                investigation,
+                probes,
+                f"held-out features do not shape what `{subject.name}` gives other rows",
+            )
+        location = None
+        if changed := [hit for hit in hits if hit.probe.trial.rows is None]:
+            location = investigation.locate(changed[0], "features")
+
+    return PreprocessingResult(
+        verdict=finding.verdict,
+        headline=finding.headline,
+        advice=finding.advice,
+        notes=(*finding.notes, *investigation.notes()),
+        columns=affected_columns(hits),
+        location=location,
+        n_calls=investigation.caller.n_calls,
+        seed=seed,
+    )
+
+
+assert_no_preprocessing_leakage = asserting(audit_no_preprocessing_leakage)
+
+
+class _Plan:
+    def __init__(
+        self, data: Data, spared: Collection[Hashable], seed: int, shared: Trial | None
+    ) -> None:
+        self.data, self.spared, self.seed, self.shared = data, spared, seed, shared
+        self.rng = generator(seed, _STREAM)
+
+    def within(self, folds: list[Fold]) -> Iterator[Probe]:
+        """Change half of the held-out rows and watch all others; then change their order."""
+        for f, fold in enumerate(folds):
+            real = self.shared or Trial(f"the true features, fold {f + 1}", fold)
+            rows = self.rng.permutation(fold.test)
+            halves = [np.sort(half) for half in np.array_split(rows, min(2, len(rows)))]
+            for turn in [f] if len(folds) > 1 else [0, 1]:
+                changes: list[Change] = ["lowest", "below"] if turn % 2 else ["highest", "above"]
+                if turn < 2:
+                    changes.append("unseen")
+                for position, change in enumerate(changes):
+                    yield self._probe(real, fold, change, halves[(turn + position) % len(halves)])
+            if len(rows) > 1:
+                yield Probe(real, self.reordered(fold))
+
+    def outnumbering(self, folds: list[Fold]) -> Iterator[Probe]:
+        """A mode or a median moves only when held-out rows are the majority, so make them so."""
+        training = np.unique(np.concatenate([fold.train for fold in folds]))
+        everything = np.unique(np.concatenate([training, *(fold.test for fold in folds)]))
+        order = self.rng.permutation(training)
+        if self.data.group_codes is not None:
+            order = order[np.argsort(self.data.group_codes[order], kind="stable")]
+            rank = np.unique(self.data.group_codes[order], return_inverse=True)[1]
+        else:
+            if self.data.labels is not None:  # so that each third has every class
+                order = order[np.argsort(self.data.labels.codes[order], kind="stable")]
+            rank = np.arange(len(order))
+        for third in np.unique(rank % 3):
+            train = np.sort(order[rank % 3 == third])
+            fold = Fold(train, np.setdiff1d(everything, train, assume_unique=True))
+            real = self.shared or Trial("a third of the rows for training", fold, may_raise=True)
+            changed = np.sort(self.rng.permutation(fold.test)[len(fold.test) // 8 :])
+            for change in ("highest", "lowest"):
+                yield self._probe(real, fold, change, changed)
+
+    def reordered(self, fold: Fold) -> Trial:
+        return guards.permuted_rows(fold, [fold.test], self.data.n_rows, self.seed)
+
+    def _probe(self, real: Trial, fold: Fold, change: Change, rows: Rows) -> Probe:
+        watch = np.ones(self.data.n_rows, dtype=bool)
+        watch[rows] = False
+        edit = ChangeFeatures(change, rows, self.spared)
+        return Probe(real, Trial(_DESCRIPTIONS[change], fold, edit=edit, may_raise=True), watch)
+
+
+def _failure(investigation: Investigation, hits: list[Hit], folds: list[Fold]) -> Finding:
+    name = investigation.subject.name
+    sides = {side for hit in hits for side, _ in hit.keys}
+    advice = (
+        "Fit scalers, imputers, encoders and vocabularies on the training rows only, and apply "
+        "them unchanged to each held-out row."
+    )
+    if not investigation.reader.asks_for_split:
+        advice = f"Ask for `train`. {advice}"
+    if all(hit.probe.watch is None for hit in hits):
+        headline = f"what `{name}` gives a held-out row depends on the order of the held-out rows"
+        advice = "Treat each held-out row by itself, as it will be treated in use."
+    elif sides == {"test"}:
+        headline = f"what `{name}` gives a held-out row depends on the other held-out rows"
+    else:
+        headline = f"held-out features shape what `{name}` gives the other rows"
+    if is_forward_in_time(folds) and len(folds) > 1:
+        advice += " If these are lags or windows, use assert_no_lookahead instead."
+    return Finding("fail", f"{headline} ({counted(len(hits), 'probe')})", advice)
