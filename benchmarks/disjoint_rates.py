@@ -6,7 +6,7 @@ from scipy import sparse
 
 from pytest_leakaudit import audit_disjoint
 
-RUNS = 200
+RUNS = 400
 
 
 def one_hot(n_variables):
@@ -54,6 +54,7 @@ COARSE = {
     "short texts": short_texts,
 }
 FINE = {
+    "22 coin flips": lambda rng, n: rng.random((n, 22)) < 0.5,
     "one-hot, 20 variables": one_hot(20),
     "3 measurements": lambda rng, n: rng.normal(size=(n, 3)),
     "8 with one decimal": lambda rng, n: np.round(rng.normal(size=(n, 8)), 1),

@@ -351,7 +351,6 @@ TWO = {"a": DF[:2], "b": DF[2:]}
         ({"a": (DF, DF["age"]), "b": DF}, {}, TypeError, "pair"),
         ({"a": np.eye(3), "b": np.eye(4)}, {}, ValueError, "4 columns"),
         ({"a": DF[["age"]], "b": DF[["bmi"]]}, {}, ValueError, "no column in common"),
-        ({"a": DF[["age", "age"]], "b": DF}, {}, ValueError, "several columns named 'age'"),
         (TWO, {"ignore": ["agee"]}, ValueError, "'agee' is not a column"),
         (TWO, {"groups": "who"}, ValueError, "'who' is not a column"),
         (TWO, {"groups": [1, 2, 3, 4]}, TypeError, "map the names"),

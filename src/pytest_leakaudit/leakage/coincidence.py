@@ -12,7 +12,8 @@ from ..core.tables import Array, Rows
 from .row_hashes import Keys, Stacked, is_filled
 
 # The most that coincidences may be expected, among all pairs, for rows called copies.
-_ALPHA = 0.005
+_ALPHA = 0.03
+_CLOSE_CALL = 5
 _REFERENCE_ROWS = 10_000
 _JUDGED_ROWS = 40
 # Leaving a column out only ever makes a row look more common.
@@ -29,6 +30,7 @@ class Rarity:
         self._distinct = distinct
         self._log_limit = float(np.log(_ALPHA / n_pairs))
         self._reference: _Reference | None = None
+        self.met_close_call = False
 
     def too_rare(self, rows: Rows, n_copies: Rows) -> NDArray[np.bool_]:
         """Which of these distinct rows, in ascending order, are too rare to be met twice.
@@ -38,17 +40,20 @@ class Rarity:
         filled = self._table.n_filled(rows, self._columns)
         order = np.lexsort((-filled, n_copies))
         order = order[filled[order] > 0]  # blank images and empty texts are alike by nature
-        judged = [self._is_too_rare(row) for row in rows[order[:_JUDGED_ROWS]]]
+        margins = np.array([self._margin(row) for row in rows[order[:_JUDGED_ROWS]]])
+        judged = margins < 0
+        self.met_close_call |= bool(np.any(margins[~judged] < np.log(_CLOSE_CALL)))
         rare = np.zeros(len(rows), dtype=bool)
-        rare[order] = bool(judged) and np.mean(judged[-10:]) > 0.5
+        rare[order] = len(judged) > 0 and np.mean(judged[-10:]) > 0.5
         rare[order[:_JUDGED_ROWS]] = judged
         return rare
 
     def tells_rows_apart(self) -> bool:
         """Whether a copy of a typical row would be recognised."""
-        return bool(np.mean([self._is_too_rare(row) for row in spaced(self._distinct, 9)]) > 0.5)
+        return bool(np.median([self._margin(row) for row in spaced(self._distinct, 9)]) < 0)
 
-    def _is_too_rare(self, row: int) -> bool:
+    def _margin(self, row: int) -> float:
+        """The log of the coincidences that rows this rare would give, over those allowed."""
         columns, size = self._columns, _REFERENCE_ROWS
         if len(columns) > _READ_COLUMNS:
             filled = is_filled(self._table.keys(np.array([row]), columns)[0])
@@ -58,7 +63,7 @@ class Rarity:
             rows = spaced(self._distinct, size)
             self._reference = _Reference(rows, self._table.keys(rows, columns))
         keys = self._table.keys(np.array([row]), columns)[0]
-        return self._reference.log_chance(row, keys, self._log_limit) < self._log_limit
+        return self._reference.log_chance(row, keys, self._log_limit) - self._log_limit
 
 
 class _Reference:
@@ -102,7 +107,8 @@ class _Reference:
             counts = np.diff(starts, append=len(order))
             once, twice = (int(np.sum(counts == count)) for count in (1, 2))
             tied = starts[counts > 1]
-            agreeing = (self._keys[order[tied]] == self._keys[order[tied + 1]]).sum(axis=0)
+            one, other = self._keys[order[tied]], self._keys[order[tied + 1]]
+            agreeing = ((one == other) & is_filled(one)).sum(axis=0)
             self._ties[position] = (
                 2 * (twice + 1) / (max(once, 1) * len(order)),
                 agreeing / (len(tied) + 1 + once / 20),

@@ -27,7 +27,7 @@ class Copies:
     twin: Rows
     copied: Mask
     unchecked: Mask
-    decisive: bool  # no row is shared, or a typical copy would have been recognised
+    decisive: bool  # no row is shared, or a typical copy would be recognised and none nearly was
     ids: dict[int, Spread]
 
 
@@ -37,7 +37,7 @@ def find_copies(
     """Compare rows without their id columns, and where that proves nothing, with them."""
     ids = find_id_columns(table, columns)
     ids |= {j: spread_of(table.column(j), table.bounds) for j in (*group, *time) if j not in ids}
-    content = np.setdiff1d(columns, list(ids))
+    content = columns[~np.isin(columns, list(ids))]
     hashes = table.hashes(content)
     doubtful = [
         j
@@ -58,9 +58,9 @@ def find_copies(
     twin = np.arange(table.n_rows)
     copied, unchecked = np.zeros((2, table.n_rows), dtype=bool)
     decisive = any(spread.never_repeats and not spread.restarts for spread in ids.values())
-    compared, seen = content, False
+    compared, seen, close_call = content, False, False
     for added in (restored, unsure, sure):
-        compared = np.union1d(compared, added).astype(np.intp)
+        compared = np.sort(np.r_[compared, added]).astype(np.intp) if added else compared
         if not len(compared) or (seen and not added):
             continue
         hashes = hashes + table.hashes(added) if added else hashes
@@ -76,12 +76,13 @@ def find_copies(
             if not (doubtful or added) and view.is_copied_wholesale(owner):
                 proven = shared
         decisive = decisive or bool(proven.any()) or view.rarity.tells_rows_apart()
+        close_call |= view.rarity.met_close_call
         twin[shared] = first[shared]
         copied |= proven
         seen = True
     if any(table.is_prose[j] and spread.never_repeats for j, spread in ids.items()):
-        unchecked = np.zeros_like(copied)  # different texts with the same label
-    return Copies(twin, copied, unchecked & ~copied, bool(decisive), ids)
+        unchecked, close_call = np.zeros_like(copied), False  # different texts with one label
+    return Copies(twin, copied, unchecked & ~copied, decisive and not close_call, ids)
 
 
 def copies_within(X: Table) -> Rows | None:
@@ -89,12 +90,14 @@ def copies_within(X: Table) -> Rows | None:
     table, _ = stack_tables({"X": X})
     columns = np.arange(len(table.names))
     ids = [j for j, spread in find_id_columns(table, columns).items() if spread.never_repeats]
-    columns = np.setdiff1d(columns, ids)
+    columns = np.delete(columns, ids)
     hashes = table.hashes(columns)
     if not len(columns) or (first := first_twins(hashes)) is None:
         return None
     rows = np.arange(table.n_rows)
     proven = _View(table, columns, hashes, first, whole=False).too_rare(first != rows)
+    if table.is_prose[columns].any() and 10 * np.count_nonzero(first == rows) >= len(rows):
+        proven = first != rows
     return np.where(proven, first, rows) if proven.any() else None
 
 

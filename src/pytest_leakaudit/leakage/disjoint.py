@@ -100,12 +100,12 @@ def audit_disjoint(
     ignored = as_names(ignore)
     table, unpaired = stack_tables(splits, [*ignored, *group_name, *time_name])
     left_out = read_ignored(ignored, [*table.names, *unpaired] if unpaired else table.names)
-    if not table.names and groups is None and time is None:
+    if unpaired and not table.names and groups is None and time is None:
         raise ValueError(
             f"the splits have no column in common among {first_few(unpaired, 6)}: "
             "give their columns the same names"
         )
-    columns = np.setdiff1d(np.arange(len(table.names)), _positions(table, left_out))
+    columns = np.delete(np.arange(len(table.names)), _positions(table, left_out))
     declared = (
         _positions(table, set(name) - left_out - {None}) for name in (group_name, time_name)
     )
@@ -139,6 +139,8 @@ def audit_disjoint(
             overlap.describe("at the last time of") for overlap in layout.overlaps(tied, latest)
         ]
         notes.append("cut between two times, not at a row number, or pass a finer `time`")
+    elif not (len(columns) or groups is not None or time is not None):
+        headline, notes = "no column is left to compare", []
     elif not (copies.decisive or groups is not None or time is not None):
         headline = "the columns are too coarse to tell a copied row from a look-alike"
         notes = ["pass groups= with an id for each row or subject, or the tables before encoding"]

@@ -91,7 +91,8 @@ def _n_repeats(keys: Keys) -> Rows:
 
 def _is_whole(keys: Keys) -> NDArray[np.bool_]:
     values = keys.view(float)
-    return np.asarray((np.floor(values) == values) | (keys == MISSING))
+    with np.errstate(invalid="ignore"):  # the key of an int can look like a signalling NaN
+        return np.asarray((np.floor(values) == values) | (keys == MISSING))
 
 
 def _distinct(keys: Keys) -> Keys:

@@ -78,9 +78,13 @@ def read_column(series: Table) -> Column:
     dtype = str(series.dtype)
     if is_pandas(series) and dtype.startswith("period"):
         return read_column(series.dt.start_time)
-    if is_pandas(series) and dtype.startswith(("category", "str", "large_string")):
+    if is_pandas(series) and dtype.startswith(
+        ("category", "str", "large_string", "date32", "date64")
+    ):
         codes, distinct = series.factorize(use_na_sentinel=False)
         return replace(_read_objects(np.asarray(distinct, dtype=object)), codes=codes)
+    if is_polars(series) and dtype.startswith(("String", "Categorical", "Enum")):
+        return _read_polars_texts(series.cast(str))
     values = as_array(series)
     if values.ndim > 1:
         values = np.fromiter(values, dtype=object, count=len(values))
@@ -92,8 +96,6 @@ def read_column(series: Table) -> Column:
         zone = getattr(series.dtype, "time_zone", None) if is_polars(series) else None
         zone = getattr(series.dt, "tz", None) if is_pandas(series) else zone
         return Column(values, zoned=zone is not None)
-    if is_polars(series) and dtype.startswith(("String", "Categorical", "Enum")):
-        return Column(values)
     return _read_objects(values.astype(object, copy=False))
 
 
@@ -123,6 +125,15 @@ def read_ignored(ignore: Hashable | Iterable[Hashable], names: Sequence[Hashable
                 f"ignore={name!r} is not a column; the columns are {first_few(names, 12)}"
             )
     return set(ignored)
+
+
+def _read_polars_texts(series: Table) -> Column:
+    if series.head(1000).n_unique() > 500:  # too few repeats to pay for numbering them
+        return Column(series.to_numpy())
+    distinct = series.unique(maintain_order=True)
+    return Column(
+        distinct.to_numpy(), series.replace_strict(distinct, range(len(distinct))).to_numpy()
+    )
 
 
 def _read_objects(cells: Array) -> Column:

@@ -42,7 +42,7 @@ class Features:
         self.names: Sequence[Hashable]
         if is_frame(X):
             self.names, self._series = column_names(X), series_of(X)
-        elif isinstance(plain := plain_table("X", X), dict):
+        elif isinstance(plain := plain_table(X), dict):
             self.names, self._series = list(plain), list(plain.values())
         elif len(plain.shape) == 1:
             self.names, self._series = range(1), [plain]

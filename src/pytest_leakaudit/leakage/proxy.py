@@ -143,9 +143,7 @@ def _conclusion(scan: Scan, target: Target, max_score: float) -> tuple[Verdict, 
         return "inconclusive", f"with {size}, even a copy of the label could be luck", [way_out]
     notes = ["this cannot see a proxy that takes several columns, or one that is weaker than that"]
     if scan.class_markers:
-        notes.append(
-            f"one class stands apart in {first_few(scan.class_markers)}: check that it should"
-        )
+        notes.append(f"one class stands apart in column {first_few(scan.class_markers)}: check it")
     if target.n_lone:
         notes.append(f"not scored: {counted(target.n_lone, 'row')} whose class has no other")
     return "pass", f"no single column has {limit}", notes

@@ -1,5 +1,6 @@
 """Line up the columns of tables that may differ in type, in column order and in width."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ def stack_tables(
     an array beside it is paired without its `named` columns.
     """
     sizes = [n_rows(table) for table in tables.values()]
-    plain = {name: plain_table(f"splits[{name!r}]", table) for name, table in tables.items()}
+    plain = {name: plain_table(table) for name, table in tables.items()}
     shapes = {name: part.shape[1:] for name, part in plain.items() if not isinstance(part, dict)}
     if any(len(shape) > 0 for shape in shapes.values()) and _some_hold_arrays(plain.values()):
         shapes = dict.fromkeys(shapes, ())  # images or sequences that differ in size
@@ -54,13 +55,14 @@ def stack_tables(
     return StackedColumns(parts_of, sizes), list(elsewhere)
 
 
-def plain_table(name: str, table: Table) -> Any:
+def plain_table(table: Table) -> Any:
     """A mapping of names to columns, or an array or sparse matrix."""
     if is_frame(table):
-        columns = dict(zip(column_names(table), series_of(table), strict=True))
-        if len(columns) < table.shape[1]:
-            repeated = next(n for n in columns if column_names(table).count(n) > 1)
-            raise ValueError(f"{name} has several columns named {repeated!r}: rename them")
+        columns: dict[Hashable, Table] = {}
+        seen: Counter[Hashable] = Counter()
+        for name, series in zip(column_names(table), series_of(table), strict=True):
+            columns[f"{name} ({seen[name] + 1})" if seen[name] else name] = series
+            seen[name] += 1
         return columns
     if isinstance(table, list | tuple):
         if all(isinstance(row, Mapping) for row in table):
