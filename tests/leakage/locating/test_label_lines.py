@@ -157,7 +157,7 @@ def booster(X, y, test):
 
 @case("numpy")
 def honest_search_first(X, y, train, test):
-    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2)
+    search = GridSearchCV(LogisticRegression(), {"fit_intercept": [False, True]}, cv=2)
     search.fit(X[train, :4], y[train])
     noise = np.random.default_rng().normal(size=len(y))
     jittered = X[:, 0] + 1e-3 * noise

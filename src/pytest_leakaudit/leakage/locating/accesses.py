@@ -8,6 +8,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from types import MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -17,6 +18,7 @@ from ...core.tables import Array, is_frame, is_pandas, is_table
 
 _TABLE_ATTRIBUTES = {"values", "shape", "size", "ndim", "index", "columns", "dtype", "height"}
 _INDEXERS = {"loc", "iloc", "at", "iat"}
+_BOUNDS: dict[str, Callable[..., Any]] = {"len": len, "min": min, "max": max}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -42,7 +44,7 @@ def accesses_in(nodes: Iterable[ast.AST]) -> list[Access]:
         if isinstance(node, ast.Lambda):
             hidden |= {argument.arg for argument in node.args.args}
         for loop in getattr(node, "generators", []):
-            hidden |= set(_names(loop.target))
+            hidden |= set(names_in(loop.target))
         children: Iterable[ast.AST] = ast.iter_child_nodes(node)
         if isinstance(node, ast.AugAssign) and _is_access(node.target):
             add(node.target)
@@ -50,7 +52,7 @@ def accesses_in(nodes: Iterable[ast.AST]) -> list[Access]:
             # Writing to `df["a"]` reads no other column.
             if isinstance(node, ast.Subscript | ast.Attribute):
                 children = [inner.slice for inner in ast.walk(node) if hasattr(inner, "slice")]
-        elif _is_access(node) and hidden.isdisjoint(_names(node)):
+        elif _is_access(node) and hidden.isdisjoint(names_in(node)):
             return add(node)  # type: ignore[arg-type]
         for child in children:
             visit(child, hidden)
@@ -58,7 +60,7 @@ def accesses_in(nodes: Iterable[ast.AST]) -> list[Access]:
 
     def add(node: ast.expr) -> None:
         text = ast.unparse(node)
-        names = dict.fromkeys([root_name(node) or "", *_names(node)])
+        names = dict.fromkeys([root_name(node) or "", *names_in(node)])
         found.setdefault(text, Access(node, text, tuple(names)))
 
     for node in nodes:
@@ -72,6 +74,11 @@ def root_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
+def is_stacking(node: ast.Subscript) -> bool:
+    """`np.r_[a, b]` only looks like indexing."""
+    return getattr(node.value, "attr", None) in ("r_", "c_")
+
+
 def _inner(node: ast.AST) -> ast.expr | None:
     match node:
         case ast.Call(func=ast.Name(id="len"), args=[inner]):
@@ -81,7 +88,7 @@ def _inner(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def _names(node: ast.AST) -> list[str]:
+def names_in(node: ast.AST) -> list[str]:
     return [name.id for name in ast.walk(node) if isinstance(name, ast.Name)]
 
 
@@ -94,7 +101,7 @@ def _is_access(node: ast.AST) -> bool:
         case ast.Call(func=ast.Attribute(attr="to_numpy", value=inner), args=[], keywords=[]):
             return _is_access(inner)
         case ast.Subscript():
-            return _is_access(node.value) and _is_index(node.slice)
+            return not is_stacking(node) and _is_access(node.value) and _is_index(node.slice)
         case ast.Call(func=ast.Attribute(attr="drop", value=inner)):
             options = [keyword.value for keyword in node.keywords]
             safe = all(keyword.arg in ("columns", "axis", "errors") for keyword in node.keywords)
@@ -108,6 +115,8 @@ def _is_index(node: ast.AST) -> bool:
     if isinstance(node, ast.Slice | ast.Tuple | ast.List | ast.BinOp | ast.UnaryOp):
         inner = (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
         return all(map(_is_index, inner))
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in _BOUNDS:
+        return not node.keywords and all(map(_is_index, node.args))
     if isinstance(node, ast.Attribute):
         return _is_index(node.value)
     return isinstance(node, ast.Name | ast.Constant)
@@ -170,8 +179,10 @@ def _evaluate(node: ast.expr | None, variables: Mapping[str, Any]) -> Any:
             owner, index = _data(value(node.value)), _data(value(node.slice))
             # A defaultdict would grow.
             return dict(owner)[index] if hasattr(owner, "__missing__") else owner[index]
-        case ast.Call(func=ast.Name(id="len"), args=[table]):
-            return len(_data(value(table)))
+        case ast.Call(func=ast.Name(id=name)) if name in _BOUNDS and name not in variables:
+            arguments = [_data(value(argument)) for argument in node.args]
+            if name == "len" or all(isinstance(bound, Integral) for bound in arguments):
+                return _BOUNDS[name](*arguments)
         case ast.Call(func=ast.Attribute(value=table, attr="to_numpy")):
             return _data(value(table)).to_numpy()
         case ast.Call(func=ast.Attribute(value=table, attr="drop")) if is_frame(value(table)):

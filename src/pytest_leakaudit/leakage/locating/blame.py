@@ -7,7 +7,7 @@ from itertools import pairwise
 from .accesses import accesses_in
 from .differences import Difference
 from .flow import Flow
-from .operations import called, combines, mixes
+from .operations import called, combines, looks_ahead, mixes
 from .statements import Statement
 
 _OWN_ROLES = ("statement", "loop")
@@ -23,7 +23,9 @@ def leaking_line(flow: Flow, columns: Sequence[Hashable]) -> tuple[str, int] | N
     statement = culprit.step.statement if culprit else None
     if culprit and statement and culprit.step.role == "loop":
         statement = _only_suspect(statement, culprit)
-    return (statement.path, _line_within(statement, culprit)) if culprit and statement else None
+    if culprit is None or statement is None:
+        return None
+    return statement.path, _line_within(statement, culprit, flow)
 
 
 def _is_among(difference: Difference, columns: set[Hashable]) -> bool:
@@ -48,7 +50,7 @@ def _ancestry(output: Iterable[Difference]) -> list[Difference]:
 def _first(mixed: list[Difference], flow: Flow) -> Difference | None:
     """The earliest, unless it is one of several columns whose rows were lost track of."""
     first = min(mixed, key=lambda found: found.order)
-    if flow.watch.labels and flow.watch.rows is None:
+    if not flow.watch.is_by_row:
         return first
     rivals = (found for found in mixed if found.step.statement is not first.step.statement)
     return None if _may_be_row_wise(first) and any(map(_may_be_row_wise, rivals)) else first
@@ -120,25 +122,32 @@ def _only_suspect(loop: Statement, culprit: Difference) -> Statement | None:
     return suspects[0] if len(suspects) == 1 else None
 
 
-def _line_within(statement: Statement, culprit: Difference) -> int:
-    """In a statement of several lines, that of the first operation on what differs."""
+def _line_within(statement: Statement, culprit: Difference, flow: Flow) -> int:
+    """In a statement of several lines, that of the operation at fault if it can be told."""
     name = culprit.change.name
-    inputs = {read.path[0] for read in culprit.reads}
-    named = [scope for node in statement.walk() if (scope := _definition(node, name))]
-
-    def reads_difference(node: ast.AST) -> bool:
-        return any(
-            not inputs.isdisjoint([access.text, *access.names]) for access in accesses_in([node])
-        )
-
-    nodes = [inner for node in named[:1] or statement.nodes for inner in ast.walk(node)]
+    named = [scope for node in statement.walk() if (scope := _definition(node, name))][:1]
+    nodes = [inner for node in named or statement.nodes for inner in ast.walk(node)]
     operations = [node for node in nodes if isinstance(node, ast.Call | ast.BinOp | ast.Compare)]
-    for test in (mixes, combines):
-        found = [node for node in operations if test(node) and (named or reads_difference(node))]
-        if found:
-            first = min(found, key=lambda node: (node.end_lineno, node.end_col_offset))
-            return (first.func.end_lineno if isinstance(first, ast.Call) else 0) or first.lineno
+    operations.sort(key=lambda node: (node.end_lineno, node.end_col_offset))
+    operations = [node for node in operations if named or _concerns(node, culprit)]
+    ahead = [node for node in operations if flow.watch.is_by_row and looks_ahead(node)]
+    found = ahead or list(filter(mixes, operations)) or list(filter(combines, operations))
+    lines = [getattr(node, "func", node).end_lineno or statement.line for node in found]
+    # The first use of the labels is the leak; the first use of other rows may be an honest lag.
+    if lines and (ahead or len(set(lines)) == 1 or not flow.watch.is_by_row):
+        return lines[0]
     return named[0].lineno if named else statement.line
+
+
+def _concerns(node: ast.AST, culprit: Difference) -> bool:
+    """Whether an expression reads a variable, or names a column, that fed the culprit."""
+    roots = {read.path[0] for read in culprit.reads}
+    if any(roots.intersection([access.text, *access.names]) for access in accesses_in([node])):
+        return True
+    texts = {inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant)}
+    return any(
+        isinstance(read.change.name, str) and read.change.name in texts for read in culprit.reads
+    )
 
 
 def _definition(node: ast.AST, name: Hashable) -> ast.expr | None:

@@ -3,7 +3,7 @@
 import sys
 import weakref
 import zlib
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +15,17 @@ from scipy import sparse
 
 from ...core.parallel import is_user_file
 from ...core.tables import Array, is_pandas
-from .hashing import INERT, LONG, MAX_ITEMS, SCALARS, State, as_table, hash_cells, hash_columns
+from .hashing import (
+    INERT,
+    LONG,
+    MAX_ITEMS,
+    SCALARS,
+    State,
+    as_table,
+    hash_cells,
+    hash_columns,
+    hash_scalar,
+)
 
 Path = tuple[Hashable, ...]
 INDEX = "<index>"
@@ -33,6 +43,7 @@ class Grid:
     width: int
     columns: dict[Hashable, "Column"] = field(default_factory=dict)
     index: "Column | None" = None
+    index_name: Hashable = None
     numbered: bool = False  # The index only counts the rows.
 
 
@@ -40,6 +51,7 @@ class Grid:
 class Column:
     digest: int
     bag: int  # the same for any order of the rows
+    is_constant: bool
     cells: Array | None  # a hash for each row, while there is room for them
 
 
@@ -53,6 +65,7 @@ class Part:
     name: Hashable = None
     position: int | None = None  # None where several columns are hashed together
     handle: int | None = None  # the id of an object whose state cannot be read
+    models: Sequence[int] = ()  # the ids of the estimators inside it
     is_code: bool = False  # a polars expression, which may do anything to a frame
 
 
@@ -88,7 +101,7 @@ class Fingerprinter:
 
     def _parts(self, value: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Part]]:
         if isinstance(value, SCALARS):
-            yield path, Part(hash(repr(value.item() if isinstance(value, np.generic) else value)))
+            yield path, Part(hash_scalar(value))
         elif isinstance(value, INERT) or id(value) in above:
             return
         elif (table := self._table(value)) is not None:
@@ -108,7 +121,7 @@ class Fingerprinter:
         except Exception:
             return Part(self.stamps.get(id(value), 0), handle=id(value))
         self.work += state.size / _CELLS_PER_UNIT + state.objects / 30
-        return Part(state.digest)
+        return Part(state.digest, models=state.models[:MAX_ITEMS])
 
     def _table(self, value: Any) -> Fingerprint | None:
         if (known := self._tables.get(id(value))) is not None and known[0]() is value:
@@ -136,14 +149,12 @@ class Fingerprinter:
                 column.digest, column, grid, name, position
             )
         if is_pandas(table):
-            index = table.index
-            labels = index.get_level_values(-1)
-            grid.index = self._keep(hash_cells(labels), narrow=False)
+            labels = table.index.get_level_values(-1)
+            grid.index, grid.index_name = self._keep(hash_cells(labels), narrow=False), labels.name
             grid.numbered = labels.dtype.kind == "i" and np.array_equal(labels, np.arange(shape[0]))
             if labels.name is not None:
                 grid.columns.setdefault(labels.name, grid.index)
-            if not grid.numbered:
-                found[(INDEX,)] = Part(grid.index.digest, grid.index, grid, INDEX)
+            found[(INDEX,)] = Part(grid.index.digest, grid.index, grid, INDEX)
         cells = table.nnz if sparse.issparse(table) else grid.length * grid.width
         self.work += cells / _CELLS_PER_UNIT + len(found) / 4
         return found
@@ -154,7 +165,9 @@ class Fingerprinter:
             cells = hashes.astype(np.uint16) if narrow and len(hashes) > LONG else hashes
             self._room -= cells.nbytes
             bag = int(hashes.sum(dtype=np.uint64))
-            self._columns[digest] = Column(digest, bag, cells if self._room > 0 else None)
+            is_constant = len(hashes) == 0 or bag == int(hashes[0]) * len(hashes)
+            kept = cells if self._room > 0 else None
+            self._columns[digest] = Column(digest, bag, is_constant, kept)
         return self._columns[digest]
 
 

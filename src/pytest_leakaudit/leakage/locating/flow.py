@@ -23,11 +23,10 @@ class Flow:
         for order, step in enumerate(real):
             if (twin := twins.get(step.key)) is None:
                 continue
-            changes = _written(step, twin)
             explainer = Explainer(step, order, self._reads(step, twin), context)
-            context.rows.follow(step, twin, explainer.operation, changes.values())
+            context.rows.follow(step, twin, explainer.operation)
             self._explainers[step.key] = explainer
-            found = self._found[step.key] = explainer.explain(changes)
+            found = self._found[step.key] = explainer.explain(_written(step, twin))
             context.by_statement[step.statement].extend(found.values())
         self.output = list(self._found[real[-1].key].values())
 

@@ -23,6 +23,7 @@ MAX_ITEMS = 48  # of a container, or columns of an array, that are told apart
 LONG = 20_000  # rows, beyond which fewer hashes are kept
 
 _MAX_COLUMNS = 150  # of a frame
+_JITTER = np.uint64(2**24)  # leaves a float eight digits
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,7 +54,7 @@ def hash_columns(table: Any) -> Iterator[tuple[Hashable, int | None, Array]]:
     """The name, position and cell hashes of each column. Very many columns count as one."""
     if sparse.issparse(table):
         cells = hash_cells(table.data) * _weights(table.shape[1])[table.indices]
-        totals = np.concatenate([[0], np.cumsum(cells * (table.data != 0))]).astype(np.uint32)
+        totals = np.insert(np.cumsum(cells, dtype=np.uint32), 0, 0)  # Stored zeros hash to 0.
         yield None, None, np.diff(totals[table.indptr])
     elif table.ndim == 1 if hasattr(table, "ndim") else not is_frame(table):
         yield getattr(table, "name", None), 0, hash_cells(table)
@@ -110,6 +111,9 @@ def hash_cells(values: Any) -> Array:
         cells = np.where(is_missing(array), np.nan, array.astype(object)).ravel().tolist()
         array = np.fromiter(map(_as_number, cells), float, len(cells)).reshape(array.shape)
     bits = np.add(array, 0.0, dtype=np.float64).view(np.uint64)  # -0.0 becomes 0.0
+    if array.dtype.kind == "f":  # Sums taken in another order differ in their last bits.
+        bits += _JITTER >> np.uint64(1)
+        bits &= ~(_JITTER - np.uint64(1))
     bits ^= bits >> np.uint64(31)
     bits *= _ODD
     bits ^= bits >> np.uint64(29)
@@ -119,9 +123,14 @@ def hash_cells(values: Any) -> Array:
     return hashes
 
 
+def hash_scalar(value: Any) -> int:
+    value = value.item() if isinstance(value, np.generic) else value
+    return hash(f"{value + 0.0:.9g}" if isinstance(value, float) else repr(value))
+
+
 def _as_number(cell: Any) -> Any:
     if isinstance(cell, str):
-        return hash(cell)
+        return float(hash(cell))
     return cell if isinstance(cell, int | float | np.integer | np.floating) else State(cell).digest
 
 
@@ -140,6 +149,7 @@ class State(pickle.Pickler):
         if isinstance(value, Iterator | io.IOBase):
             raise TypeError("reading its state could change it")
         self.digest = self.size = self.objects = 0
+        self.models: list[int] = []  # the ids of the estimators in it
         super().__init__(self, protocol=5)
         self.dump(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
 
@@ -156,7 +166,9 @@ class State(pickle.Pickler):
             return tuple, ()
         if isinstance(value, np.ndarray) and value.dtype.names:  # Padding holds stray bytes.
             return tuple, tuple(value[name].copy() for name in value.dtype.names)
-        if hasattr(type(value), "fit") and "cv_results_" in getattr(value, "__dict__", ()):
+        if hasattr(type(value), "fit"):
+            self.models.append(id(value))
+        if "cv_results_" in getattr(value, "__dict__", ()):
             timed = ("cv_results_", "refit_time_")
             return tuple, tuple(item for item in vars(value).items() if item[0] not in timed)
         return NotImplemented

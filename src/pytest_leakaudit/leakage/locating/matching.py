@@ -1,6 +1,7 @@
 """Find a table's rows in the tables that it came from, after a sort, a slice or a join."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,19 @@ _MAX_KEYS = 8
 _MAX_AMBIGUOUS = 0.2  # share of rows that look like both a watched row and another
 
 
+class Match(NamedTuple):
+    """For each row, whether it looks like a watched row, and whether like any other."""
+
+    watched: Array
+    free: Array
+
+    def allows(self, mask: Array) -> bool:
+        return len(mask) == len(self.free) and bool(np.where(mask, self.watched, self.free).all())
+
+
 def match_rows(
     grid: Grid, steady: Collection[Hashable], sources: Sequence[Marked], operation: Operation
-) -> Array | None:
+) -> Match | None:
     """Which rows of `grid` are watched. `steady` names its columns that no run changed."""
     for keys, tables in _keys(grid, steady, sources, operation):
         counterparts = (key for columns, _ in tables for key in columns)
@@ -28,8 +39,7 @@ def match_rows(
         marks = np.concatenate([marks for _, marks in tables])
         watched, free = np.isin(own, known[marks]), np.isin(own, known[~marks])
         if (watched | free).all() and (watched & free).sum() <= _MAX_AMBIGUOUS * len(own):
-            # A total over both kinds of row is where they cross; a copy of either is not.
-            return np.asarray(watched & ~free if operation.plain else watched)
+            return Match(watched, free)
     return None
 
 
@@ -41,10 +51,12 @@ def _keys(
     grid: Grid, steady: Collection[Hashable], sources: Sequence[Marked], operation: Operation
 ) -> Iterator[_Keys]:
     """Sets of columns that may identify a row, each with its counterparts; the safest first."""
-    indexed = [([table.index], marks) for table, marks in sources if table.index is not None]
-    longest = max((len(marks) for _, marks in indexed), default=0)
-    is_grouped = grid.index in grid.columns.values() and grid.length < longest
-    index = [grid.index] if grid.index is not None and indexed and not is_grouped else []
+    indexed = [
+        ([table.index], marks)
+        for table, marks in sources
+        if table.index is not None and table.index_name == grid.index_name
+    ]
+    index = [grid.index] if grid.index is not None and indexed else []
     if index and not grid.numbered:
         yield index, indexed
     for table, marks in sources:
@@ -53,7 +65,8 @@ def _keys(
         if moved and table.length == grid.length and (len(moved) > 1 or not operation.shifts):
             yield moved, [([by_bag[column.bag] for column in moved], marks)]
     # Maxima and modes are values of their column too, but do not stand for its rows.
-    trusted = [name for name in grid.columns if operation.plain or name in steady]
+    is_rows = operation.plain or all(grid.length > table.length for table, _ in sources)
+    trusted = [name for name in grid.columns if is_rows or name in steady]
     names = [name for name in trusted[: 4 * _MAX_KEYS] if _is_drawn(name, grid, sources)]
     for chosen in (names[:_MAX_KEYS], [name for name in names if name in steady][:_MAX_KEYS]):
         tables = [

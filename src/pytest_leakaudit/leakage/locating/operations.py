@@ -8,7 +8,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .accesses import accesses_in, root_name
+from .accesses import accesses_in, is_stacking, root_name
 
 
 def _names(text: str) -> frozenset[str]:
@@ -37,6 +37,7 @@ _SHIFTING = _names(
     "shift roll diff pct_change bfill backfill ffill backward_fill forward_fill interpolate "
     "rolling rolling_mean rolling_sum convolve pad"
 )
+_AHEAD = _names("bfill backfill backward_fill interpolate center=True strategy='backward'")
 _COPYING = _names(
     "array asarray asanyarray ascontiguousarray copy deepcopy clone astype cast to_numpy to_list "
     "tolist to_frame to_series to_pandas from_pandas from_numpy to_dict to_dicts to_records item "
@@ -89,12 +90,14 @@ class Operation:
 def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Operation:
     """Functions named in `followed` were traced, and answer for themselves."""
     nodes = [node for top in code for node in ast.walk(top) if called(node) not in followed]
+    bounds = {inner for node in nodes if isinstance(node, ast.Slice) for inner in ast.walk(node)}
+    nodes = [node for node in nodes if node not in bounds]
     words = {called(node) for node in nodes}
     words |= {getattr(node, "arg", getattr(node, "attr", "")) for node in nodes} & {
         *("r_", "ignore_index")
     }
     subscripts = [node for node in nodes if isinstance(node, ast.Subscript)]
-    indexes = [node.slice for node in subscripts]
+    indexes = [node.slice for node in subscripts if not is_stacking(node)]
     stores = any(isinstance(node.ctx, ast.Store) for node in subscripts)
     offset = bool(words & _JOINING or stores) and any(map(_is_offset, indexes))
     shifts = offset or bool(words & _SHIFTING)
@@ -130,6 +133,15 @@ def mixes(node: ast.AST) -> bool:
         return root_name(node.func) in ("np", "numpy") or not (node.args or node.keywords)
     strategy = any(keyword.arg in ("strategy", "method") for keyword in node.keywords)
     return strategy or not (name in _PLAIN or name in _COMBINING)
+
+
+def looks_ahead(node: ast.AST) -> bool:
+    """Whether a call is spelt like a back fill, a lead or a centred window."""
+    if not isinstance(node, ast.Call):
+        return False
+    options = {ast.unparse(keyword) for keyword in node.keywords}
+    is_lead = called(node) in _SHIFTING and any(isinstance(arg, ast.UnaryOp) for arg in node.args)
+    return is_lead or not _AHEAD.isdisjoint([called(node), *options])
 
 
 def combines(node: ast.AST) -> bool:

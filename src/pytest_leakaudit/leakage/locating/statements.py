@@ -135,6 +135,13 @@ class Statement:
         return frozenset([*(text for text in constants if isinstance(text, str)), *attributes])
 
     @cached_property
+    def path_names(self) -> list[str]:
+        """The `name` of each `folder / "name"`."""
+        joins = (node for node in self.walk() if isinstance(getattr(node, "op", None), ast.Div))
+        names = (getattr(getattr(node, "right", None), "value", None) for node in joins)
+        return [name for name in names if isinstance(name, str)]
+
+    @cached_property
     def operation(self) -> Operation:
         return operation_of(self.nodes)
 

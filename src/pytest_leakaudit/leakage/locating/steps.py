@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ...core.tables import Array
-from .accesses import Access, look_up, rows_taken
+from .accesses import Access, look_up, names_in, rows_taken
 from .fingerprints import Fingerprint, Fingerprinter, Part, Path
 from .operations import Operation
 from .statements import RETURNED, Statement
@@ -59,6 +59,7 @@ class Recorder:
         self.fingerprinter = fingerprinter
         self._keys = keys
         self._by_value: dict[Hashable, tuple[Step, Path]] = {}
+        self._by_model: dict[int, tuple[int, tuple[Step, Path]]] = {}
         self._files: dict[str, Step] = {}
 
     def key(self, *position: Hashable) -> int:
@@ -67,14 +68,19 @@ class Recorder:
     def read(self, step: Step, name: str, value: Any, scope: Scope) -> None:
         for path, part in self.fingerprinter.take(value, (name,)).items():
             step.reads[path] = part
-            writer = scope.get(path)
-            if writer is not None and writer.writes[path].digest == part.digest:
-                step.origins[path] = writer, path
-            # Globals, closures and aliases are known by their values.
-            elif origin := self._by_value.get((path[-1], part.digest)) or self._by_value.get(
-                part.digest
-            ):
+            if (origin := self._origin(path, part, scope)) is not None:
                 step.origins[path] = origin
+
+    def _origin(self, path: Path, part: Part, scope: Scope) -> tuple[Step, Path] | None:
+        writer = scope.get(path)
+        if writer is not None and writer.writes[path].digest == part.digest:
+            return writer, path
+        # Globals, closures and aliases are known by their values.
+        if found := self._by_value.get((path[-1], part.digest)) or self._by_value.get(part.digest):
+            return found
+        # Fitting a pipeline fits its steps, and the other way round.
+        sharing = [self._by_model[model] for model in part.models if model in self._by_model]
+        return max(sharing, key=lambda found: found[0])[1] if sharing else None
 
     def begin(self, step: Step, variables: Variables, scope: Scope) -> None:
         """Record what a statement is about to read."""
@@ -85,7 +91,7 @@ class Recorder:
                 _note_words(step, variables[name])
         for access in step.statement.accesses:
             self._access(step, access, variables)
-        step.files.update(_file_names(step.statement.texts))
+        step.files.update(_file_names(step.statement.texts), step.statement.path_names)
         for name in step.files.intersection(self._files):
             step.read_from(self._files[name], ("<file>", name), ("<file>", name), used=True)
 
@@ -97,17 +103,17 @@ class Recorder:
         if hasattr(node, "id") or step.role == "loop":
             step.used.update(access.names)
             return
+        inner = tuple(dict.fromkeys([access.names[0], *names_in(node)]))
+        step.used.update(set(access.names).difference(inner))
         _note_words(step, value)
         found = self.fingerprinter.take(value, (access.text,))
         if not found:
             return
-        operation = Operation(
-            reorders=True, keeps_order=False, selectors=frozenset(access.names[1:])
-        )
+        operation = Operation(reorders=True, keeps_order=False, selectors=frozenset(inner[1:]))
         lookup = Step(self.key(step.key, access.text), "access", step.statement, operation, step)
-        lookup.reads = {path: part for path, part in step.reads.items() if path[0] in access.names}
+        lookup.reads = {path: part for path, part in step.reads.items() if path[0] in inner}
         lookup.origins = {path: step.origins[path] for path in lookup.reads if path in step.origins}
-        lookup.used.update(access.names)
+        lookup.used.update(inner)
         lookup.writes = found
         lookup.taken = rows_taken(node, variables)
         self.steps.append(lookup)
@@ -178,6 +184,7 @@ class Recorder:
                 part.digest = self.fingerprinter.stamps[part.handle] = _inputs_digest(step)
             scope[path] = step
             self._by_value[path[-1], part.digest] = self._by_value[part.digest] = step, path
+            self._by_model.update(dict.fromkeys(part.models, (len(self.steps), (step, path))))
         self.steps.append(step)
         self.fingerprinter.work += 1
 
@@ -194,7 +201,8 @@ def _note_words(step: Step, value: Any) -> None:
     elif isinstance(value, list | tuple) and len(value) < 200:
         step.words.update(item[-200:] for item in value if isinstance(item, str))
     elif isinstance(value, os.PathLike) or type(value).__module__ == "_io":
-        step.files.update(_file_names([str(getattr(value, "name", ""))]))
+        is_folder = isinstance(value, os.PathLike) and os.path.isdir(value)
+        step.files.update([] if is_folder else [os.path.basename(str(getattr(value, "name", "")))])
 
 
 def _file_names(texts: Iterable[str]) -> Iterable[str]:

@@ -1,6 +1,5 @@
 """Keep track, table by table, of the rows whose values the perturbation must not reach."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ...core.tables import Array
 from .differences import Change
 from .fingerprints import Grid
+from .marks import Marks, in_place, realigned
 from .matching import Marked, match_rows
 from .operations import Operation
 from .steps import Step
@@ -23,105 +23,104 @@ class Watch:
     rows: Array | None
     n_rows: int
 
+    @property
+    def is_by_row(self) -> bool:
+        """Whether a value may differ and be honest, as long as it spares some rows."""
+        return self.rows is not None or not self.labels
+
 
 class WatchedRows:
-    """Marks the watched rows of the real run's tables, one step after another."""
+    """Marks the watched rows of the tables of both runs, one step after another."""
 
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
-        self._marks: dict[Grid | None, Array] = {}
-        self._orders: list[Array] = []  # the marks of tables with every row, the latest first
-        self._is_scrambled = False
+        self._marks: dict[Grid | None, Marks] = {}
+        self._orders: list[Marks] = []  # of tables that have every row, the latest first
 
     def crossed(self, change: Change) -> bool | None:
-        """Whether a column differs in a watched row; None where that cannot be said."""
-        return _crossed(change, self._marks.get(change.real.grid if change.real else None))
+        marks = self._marks.get(change.real.grid if change.real else None)
+        return None if marks is None else marks.crossed(change)
 
-    def follow(
-        self, real: Step, probed: Step, operation: Operation, changes: Iterable[Change]
-    ) -> None:
+    def follow(self, real: Step, probed: Step, operation: Operation) -> None:
         """Mark the tables that a step wrote."""
-        if self._watch.labels and self._watch.rows is None:
+        if not self._watch.is_by_row:
             return
-        by_table: dict[Grid | None, list[Change]] = {}
-        for change in changes:
-            by_table.setdefault(change.real.grid if change.real else None, []).append(change)
-        for grid in dict.fromkeys(part.grid for part in real.writes.values()):
-            if grid is None or grid in self._marks:
-                continue
-            columns = by_table.get(grid, [])
+        tables: dict[Grid, list[Change]] = {}
+        for path, part in real.writes.items():
+            if part.grid is not None and part.grid not in self._marks:
+                twin = probed.writes.get(path) or probed.reads.get(path)
+                tables.setdefault(part.grid, []).append(Change(part, twin))
+        for grid, columns in tables.items():
+            changed = [change for change in columns if change.differs]
             if real.previous is None:
-                marks = self._of_argument(grid, columns)
+                marks = self._of_argument(grid, changed)
             else:
-                marks = self._of_result(grid, columns, real, probed, operation)
+                marks = self._of_result(grid, changed, real, probed, operation)
             if marks is None:
                 continue
-            if self._scrambles(columns, marks, real, probed, operation):
-                self._is_scrambled = True
-                continue
+            if operation.reorders and not self._watch.labels and any(map(marks.crossed, changed)):
+                unordered = marks if operation.keeps_order else Marks(marks.real, None)
+                marks = realigned(marks.real, columns) or unordered
+                if operation.plain and operation.sorts and any(map(marks.crossed, changed)):
+                    continue  # A sort mixes nothing: the rows were mistaken.
             self._marks[grid] = marks
             if grid.length == self._watch.n_rows:
-                others = (known for known in self._orders if not np.array_equal(known, marks))
+                others = (old for old in self._orders if not np.array_equal(old.real, marks.real))
                 self._orders = [marks, *others][:_MAX_ORDERS]
 
-    def _scrambles(
-        self, columns: list[Change], marks: Array, real: Step, probed: Step, operation: Operation
-    ) -> bool:
-        """Sorting or filtering by a perturbed column leaves nothing to compare row by row."""
-        if self._watch.labels or not operation.plain or not operation.sorts:
-            return False
-        reads = (Change(part, probed.reads.get(path)) for path, part in real.reads.items())
-        return any(_crossed(change, marks) for change in columns) and not any(
-            map(self.crossed, reads)
-        )
-
-    def _of_argument(self, grid: Grid, columns: list[Change]) -> Array | None:
+    def _of_argument(self, grid: Grid, changed: list[Change]) -> Marks | None:
         if self._watch.rows is not None and grid.length == self._watch.n_rows:
-            marks = np.zeros(grid.length, dtype=bool)
-            marks[self._watch.rows] = True
-            return marks
-        marks = np.ones(grid.length, dtype=bool)
-        for change in columns:
-            if (changed := change.rows) is None:
+            mask = np.zeros(grid.length, dtype=bool)
+            mask[self._watch.rows] = True
+            return in_place(mask)
+        mask = np.ones(grid.length, dtype=bool)
+        for change in changed:
+            if (rows := change.rows) is None:
                 return None
-            marks &= ~changed
-        return marks
+            mask &= ~rows
+        return in_place(mask)
 
     def _of_result(
-        self, grid: Grid, columns: list[Change], real: Step, probed: Step, operation: Operation
-    ) -> Array | None:
-        if real.taken is not None and (marks := self._of_taken(grid, real)) is not None:
-            return marks
+        self, grid: Grid, changed: list[Change], real: Step, probed: Step, operation: Operation
+    ) -> Marks | None:
+        if real.taken is not None and (taken := self._of_taken(grid, real)) is not None:
+            return in_place(taken)
         sources = self._sources(real, probed)
-        aligned = [source for source in sources if source[0].length == grid.length]
-        digests = {column.digest for column in grid.columns.values()}
-        for table, marks in aligned:
-            shared = sum(column.digest in digests for column in table.columns.values())
-            if shared and (not operation.reorders or 2 * shared > len(table.columns)):
-                return marks
+        aligned = [table for table in sources if table.length == grid.length]
+        for table in aligned:
+            shared = _count_shared(grid, table, "digest")
+            most = 2 * shared > min(len(table.columns), len(grid.columns))
+            if most or (shared and not operation.reorders):
+                return self._marks[table]
         is_whole = grid.length == self._watch.n_rows
-        if not (columns or is_whole):
+        if not (changed or is_whole):
             return None
-        aligned = [source for source in aligned if _has_index_of(grid, source[0])]
-        if operation.reorders or not aligned:
-            steady = set(grid.columns) - {change.name for change in columns}
+        is_moved = any(_count_shared(grid, table, "bag") for table in aligned)
+        aligned = [table for table in aligned if _has_index_of(grid, table)]
+        if operation.reorders or not aligned or (is_moved and not operation.shifts):
+            steady = set(grid.columns) - {change.name for change in changed}
+            marked = [(table, self._marks[table].real) for table in sources]
             untouched = [] if self._watch.labels else self._untouched(real, probed)
-            matched = match_rows(grid, steady, sources + untouched, operation)
-            if matched is not None:
-                return matched
-        if operation.keeps_order and aligned:
+            if (match := match_rows(grid, steady, marked + untouched, operation)) is not None:
+                known = [self._marks[table] for table in aligned] + self._orders
+                fitting = (marks for marks in known if match.allows(marks.real))
+                # A total over both kinds of row is where they cross; a copy of either is not.
+                mask = match.watched & ~match.free if operation.plain else match.watched
+                return next(fitting, in_place(mask))
+        if not operation.keeps_order:
+            guesses = []
+        elif aligned:
             # One figure for each column can have as many entries as some table has rows.
-            is_summary = grid.width == 1 and any(table.width == grid.length for table, _ in sources)
+            is_summary = grid.width == 1 and any(table.width == grid.length for table in sources)
             if is_summary and not (operation.plain or is_whole):
                 return None
-            guesses = [aligned[0][1]]
+            guesses = [self._marks[aligned[0]]]
         else:
-            guesses = self._orders[:1] if is_whole and operation.keeps_order else []
-            guesses *= not self._is_scrambled
-        # An array says nothing of its order, which `out[order] = values` may have changed.
+            guesses = self._orders[:1] if is_whole else []
+        # An array says nothing of its order, which `out[order[i]] = value` may have changed.
         if is_whole and (not aligned or operation.selectors or not operation.keeps_order):
             for marks in guesses + self._orders:
-                if _is_confined(columns, marks):
+                if any(_is_confined(change, marks) for change in changed):
                     return marks
         return next(iter(guesses), None)
 
@@ -132,19 +131,19 @@ class WatchedRows:
         if len(tables) != 1 or (marks := self._marks.get(tables.pop())) is None:
             return None
         try:
-            taken: Array = marks[access.taken]
+            taken: Array = marks.real[access.taken]
         except IndexError:  # It was taken from a slice of that table.
             return None
         return taken if len(taken) == grid.length else None
 
-    def _sources(self, real: Step, probed: Step) -> list[Marked]:
+    def _sources(self, real: Step, probed: Step) -> list[Grid]:
         """The marked tables that a step read: first those it used, and of them the perturbed."""
         ranks: dict[Grid, tuple[bool, bool]] = {}
         for path, part in real.reads.items():
             if part.grid is not None and part.grid in self._marks:
                 rank = path[0] not in real.used, not Change(part, probed.reads.get(path)).differs
                 ranks[part.grid] = min(rank, ranks.get(part.grid, rank))
-        return [(grid, self._marks[grid]) for grid in sorted(ranks, key=ranks.__getitem__)]
+        return sorted(ranks, key=ranks.__getitem__)
 
     def _untouched(self, real: Step, probed: Step) -> list[Marked]:
         """Unmarked tables that the perturbation never reached, such as scaled training rows."""
@@ -156,15 +155,17 @@ class WatchedRows:
         return [(grid, np.ones(grid.length, dtype=bool)) for grid in unmarked]
 
 
-def _crossed(change: Change, marks: Array | None) -> bool | None:
-    changed = None if marks is None else change.rows
-    return None if changed is None else bool(changed[marks].any())
+def _count_shared(grid: Grid, source: Grid, quality: str) -> int:
+    """How many columns came through with the same `digest`, or in any order the same `bag`."""
+    own = {getattr(column, quality) for column in grid.columns.values() if not column.is_constant}
+    return sum(getattr(column, quality) in own for column in source.columns.values())
 
 
-def _is_confined(columns: list[Change], marks: Array) -> bool:
-    """Whether some column spares the watched rows, by more than chance."""
-    changed = (change.rows for change in columns)
-    return any(rows is not None and rows.sum() > 4 and not rows[marks].any() for rows in changed)
+def _is_confined(change: Change, marks: Marks) -> bool:
+    """Whether a column spares the watched rows, by more than chance."""
+    if (rows := change.rows) is None or marks.crossed(change):
+        return False
+    return bool((1 - marks.real.mean()) ** rows.sum() < 0.02)
 
 
 def _has_index_of(grid: Grid, source: Grid) -> bool:
