@@ -152,7 +152,7 @@ def audit_calibrated(
         _binner=binner,
     )
     # With many classes a top label that is always right is no lack of data.
-    rare = all(c.verdict == "inconclusive" for c in classes) if classes else is_rare(cases, design)
+    rare = is_rare(cases, design) and all(c.verdict == "inconclusive" for c in classes)
     verdict, headline = conclude(result, judgement, rare)
     notes = caveats(result, judgement, data.n_given - len(cases))
     return replace(result, verdict=verdict, headline=headline, notes=tuple(notes))

@@ -10,7 +10,7 @@ from ..core.tables import Rows
 from .cases import Cases, distinct_cuts, ratio_or, sums
 from .clustering import design_effects
 from .design import Design, allowance
-from .sampling import noise_scales, without_label_part
+from .sampling import noise_scales
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,17 +83,18 @@ class Binner:
         inflation = np.ones(len(counts))
         if cases.groups is not None:
             each = np.eye(len(counts))
-            inflation = design_effects(cases, design.ratio, design.correlation, cuts, each)
+            inflation = design_effects(cases, design.label_part, design.correlation, cuts, each)
         positives, negatives, rows = seen, counts - seen, counts / inflation
         positive_unit = negative_unit = inflation
         if cases.weights is not None:
             positives = sums(cases.weighted(cases.outcomes), cuts)
             negatives = sums(cases.weighted(~cases.outcomes), cuts)
-            base = without_label_part(cases, design.ratio)
-            pooled, of_positives, of_negatives = noise_scales(base, cuts)
-            positive_unit = np.maximum(pooled, of_positives) * design.ratio * inflation
+            base = design.label_part.removed_from(cases)
+            ratio = design.label_part.ratio(cases.scores[cuts[:-1] + counts // 2])
+            pooled, of_positives, of_negatives = noise_scales(cases, design.label_part, cuts)
+            positive_unit = np.maximum(pooled, of_positives) * ratio * inflation
             negative_unit = np.maximum(pooled, of_negatives) * inflation
-            rows = (positives / design.ratio + negatives) / pooled / inflation
+            rows = sums(base.weighted(np.ones(len(base))), cuts) / pooled / inflation
         totals = positives + negatives
 
         # Clopper and Pearson's interval on the effective counts, carried back to the population.

@@ -6,21 +6,25 @@ from scipy import sparse, special
 from ..core.tables import Array, Rows
 from .cases import Cases, range_of_row, ratio_or, sums
 from .inputs import Floats
-from .sampling import in_sample, without_label_part
+from .sampling import LabelPart
 
 _FITTED_PARAMETERS = 2
 # Few events say little on how events cluster, so this many fully correlated ones are added.
 _PRIOR_EVENTS = 3
 
 
-def correlation_bound(cases: Cases, ratio: float) -> float:
+def correlation_bound(cases: Cases, label_part: LabelPart) -> float:
     """The upper 95% bound on the correlation of errors within a group, pooled over groups."""
     if cases.groups is None:
         return 0.0
-    shared = np.bincount(cases.groups)[cases.groups] > 1
+    sizes = np.bincount(cases.groups)[cases.groups]
+    shared = sizes > 1
     if not shared.any():
         return 0.0
-    residuals, deviations = (values[shared] for values in _residuals(cases, ratio))
+    # Dividing keeps a few large groups from drowning what the rest say.
+    residuals, deviations = (
+        (values / np.sqrt(sizes))[shared] for values in _residuals(cases, label_part)
+    )
     seen = np.bincount(cases.groups[shared], residuals) ** 2
     if_identical = np.bincount(cases.groups[shared], deviations) ** 2
     most_inflation = if_identical.sum() / (deviations @ deviations)
@@ -39,7 +43,7 @@ def correlation_bound(cases: Cases, ratio: float) -> float:
 
 
 def design_effects(
-    cases: Cases, ratio: float, correlation: float, cuts: Rows, contrasts: Floats
+    cases: Cases, label_part: LabelPart, correlation: float, cuts: Rows, contrasts: Floats
 ) -> Floats:
     """By what factor groups raise the variance of each contrast of the ranges between `cuts`.
 
@@ -55,7 +59,7 @@ def design_effects(
         together = ((contrasts @ (by_group.T @ by_group).toarray()) * contrasts).sum(1)
         return ratio_or(together, contrasts**2 @ sums(values**2, cuts), 1)
 
-    sandwich, if_identical = map(inflation, _residuals(cases, ratio))
+    sandwich, if_identical = map(inflation, _residuals(cases, label_part))
     return np.maximum(np.maximum(sandwich, 1 + correlation * (if_identical - 1)), 1)
 
 
@@ -70,12 +74,13 @@ def effective_rows(cases: Cases, correlation: float) -> float:
     return round(float(weights.sum() ** 2 / variance), 6)
 
 
-def _residuals(cases: Cases, ratio: float) -> tuple[Floats, Floats]:
+def _residuals(cases: Cases, label_part: LabelPart) -> tuple[Floats, Floats]:
     """Each row's error and its standard deviation, times its base weight.
 
     A straight line is taken out first, or plain miscalibration would pass for correlation.
     """
-    base, predicted = without_label_part(cases, ratio), in_sample(cases.scores, ratio)
+    base = label_part.removed_from(cases)
+    predicted = label_part.in_sample(cases.scores, cases.scores)
     rate = base.mean(cases.outcomes)
     residuals, centred = cases.outcomes - rate, predicted - base.mean(predicted)
     if (spread := base.mean(centred**2)) > 1e-24:

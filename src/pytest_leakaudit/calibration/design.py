@@ -7,7 +7,7 @@ import numpy as np
 from .cases import Cases
 from .clustering import correlation_bound, effective_rows
 from .inputs import Floats
-from .sampling import label_ratios, middle_ratio
+from .sampling import LabelPart, estimate_label_part
 
 
 def allowance(scores: Floats, tolerance: float, prevalence: float) -> Floats:
@@ -22,22 +22,18 @@ class Design:
     # Chance moves the prevalence, and so the allowance, along with the errors under test.
     # The gate therefore takes the plausible prevalence that allows the most.
     lenient_prevalence: float
-    ratios: tuple[float, ...]
+    label_part: LabelPart
     correlation: float
 
     @classmethod
     def of(cls, cases: Cases, tolerance: float) -> "Design":
-        ratios = label_ratios(cases)
-        correlation = correlation_bound(cases, middle_ratio(ratios))
+        label_part = estimate_label_part(cases)
+        correlation = correlation_bound(cases, label_part)
         prevalence = cases.mean(cases.outcomes)
         rarer, n = min(prevalence, 1 - prevalence), effective_rows(cases, correlation)
         lenient = min(rarer + 2 * (np.sqrt(rarer * (1 - rarer) / n) + 1 / n), 0.5)
-        return cls(tolerance, prevalence, lenient, ratios, correlation)
-
-    @property
-    def ratio(self) -> float:
-        return middle_ratio(self.ratios)
+        return cls(tolerance, prevalence, lenient, label_part, correlation)
 
     def for_slice(self, cases: Cases) -> "Design":
         """Each site may have sampled its controls at a rate of its own."""
-        return replace(self, ratios=label_ratios(cases, self.ratios))
+        return replace(self, label_part=estimate_label_part(cases, self.label_part))

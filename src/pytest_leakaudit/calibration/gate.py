@@ -16,7 +16,7 @@ from .cases import Cases, distinct_cuts, sums
 from .clustering import design_effects
 from .design import Design, allowance
 from .inputs import Floats
-from .sampling import in_sample, noise_scales, without_label_part
+from .sampling import LabelPart, noise_scales
 from .tails import log_upper_tail
 
 _SHARES = {
@@ -74,9 +74,11 @@ def examine(cases: Cases, design: Design, *, mean_only: bool = False) -> Evidenc
     else:
         contrasts = _choose_contrasts(cases, design)
     inflation = design_effects(
-        cases, design.ratio, design.correlation, contrasts.cuts, contrasts.weights
+        cases, design.label_part, design.correlation, contrasts.cuts, contrasts.weights
     )
-    readings = [_test(cases, ratio, edges, contrasts, inflation) for ratio in design.ratios]
+    readings = [
+        _test(cases, part, edges, contrasts, inflation) for part in design.label_part.readings()
+    ]
     (log_p, departure), (other_log_p, _) = readings[0], readings[-1]
     strength, log_p = log_p + other_log_p, np.maximum(log_p, other_log_p)
     departure = np.where(readings[0][0] < 0, departure, readings[-1][1])
@@ -117,7 +119,7 @@ def _choose_contrasts(cases: Cases, design: Design) -> _Contrasts:
     centres = sums(cases.scores, cuts) / counts
     margin = np.clip(allowance(np.zeros(1), design.tolerance, design.prevalence), 1e-9, 0.1)
     softened = (centres + margin) / (1 + 2 * margin)
-    sampled = in_sample(softened, design.ratio)
+    sampled = design.label_part.in_sample(softened, centres)
     logits, information = special.logit(softened), counts * sampled * (1 - sampled)
     along = (centres - cases.scores[0]) / (cases.scores[-1] - cases.scores[0])
     shapes = {
@@ -141,18 +143,21 @@ def _pairs(n: int) -> Rows:
 
 def _test(
     cases: Cases,
-    ratio: float,
+    label_part: LabelPart,
     edges: tuple[Floats, Floats],
     contrasts: _Contrasts,
     inflation: Floats,
 ) -> tuple[Floats, Floats]:
     """Each contrast's log p-value (0 if plainly of no interest), and its signed departure."""
-    base, cuts = without_label_part(cases, ratio), contrasts.cuts
+    base, cuts = label_part.removed_from(cases), contrasts.cuts
     totals = np.diff(cuts) if base.weights is None else sums(base.weights, cuts)
     positives = sums(base.weighted(cases.outcomes), cuts)
-    low, high = (sums(base.weighted(in_sample(edge, ratio)), cuts) / totals for edge in edges)
+    low, high = (
+        sums(base.weighted(label_part.in_sample(edge, cases.scores)), cuts) / totals
+        for edge in edges
+    )
     middle = (low + high) / 2
-    pooled, of_positives, of_negatives = noise_scales(base, cuts)
+    pooled, of_positives, of_negatives = noise_scales(cases, label_part, cuts)
     scales = np.maximum(pooled, (1 - middle) * of_positives + middle * of_negatives)
 
     # Turn each contrast towards the side on which the outcomes fell.

@@ -12,7 +12,6 @@ from .clustering import effective_rows
 from .design import Design
 from .gate import examine
 from .result import Finding, score_range
-from .sampling import in_sample, without_label_part
 
 FEWEST_EVENTS = 10
 
@@ -118,8 +117,8 @@ def is_rare(cases: Cases, design: Design) -> bool:
     n, seen = len(cases), int(np.count_nonzero(cases.outcomes))
     if min(seen, n - seen) >= FEWEST_EVENTS:
         return False
-    base = without_label_part(cases, design.ratio)
-    predicted = round(n * base.mean(in_sample(cases.scores, design.ratio)), 6)
+    base = design.label_part.removed_from(cases)
+    predicted = round(n * base.mean(design.label_part.in_sample(cases.scores, cases.scores)), 6)
     return min(max(seen, predicted), max(n - seen, n - predicted)) < FEWEST_EVENTS
 
 

@@ -123,7 +123,7 @@ class CalibrationResult(AuditResult):
             yield f"cost {self.cost:.3g} per case, acting on scores from {self.threshold:.3g}"
         yield f"p = {self.p_value:.2g} at tolerance {self.tolerance:g}, alpha {self.alpha:g}"
         if self.verdict == "fail":
-            yield "Recalibrate on rows that are not these (see compare_calibrators), then test again."
+            yield "Recalibrate on other rows (see compare_calibrators), then test again."
 
     def _table(self) -> Iterator[str]:
         shown = sorted(self.bins, key=lambda b: not b.offending)[:_MOST_BINS_PRINTED]
