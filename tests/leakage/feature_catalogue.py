@@ -143,9 +143,9 @@ PREPROCESSING_CASES = [
 ]
 
 
-def panel(days=150):
-    """Three stores that report on the same days; one price is missing."""
-    rng = np.random.default_rng(0)
+def panel():
+    """Three stores that report on the same days; one price and one stock are missing."""
+    rng, days = np.random.default_rng(0), 150
     frame = pd.DataFrame(
         {
             "day": np.repeat(pd.date_range("2024-01-01", periods=days), 3),

@@ -127,7 +127,9 @@ def column_names(table: Table) -> list[Hashable]:
 
 
 def column(table: Table, position: int) -> Array:
-    """One column of a frame, by position, as NumPy values."""
+    """One column of a dense table, by position, as NumPy values."""
+    if not is_frame(table):
+        return as_array(table).reshape(n_rows(table), -1)[:, position]
     return as_array(table.iloc[:, position] if is_pandas(table) else table.to_series(position))
 
 
@@ -190,7 +192,7 @@ def as_array(values: Table) -> Array:
             return np.asarray(values.to_numpy(dtype=float, na_value=np.nan))
         if values.dtype.kind in "biuf":
             return np.asarray(values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", None)))
-        if values.dtype.kind == "M" and getattr(values.dt, "tz", None) is not None:
+        if getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None) is not None:
             return np.asarray(values.dt.tz_convert(None))
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)  # type: ignore[arg-type]

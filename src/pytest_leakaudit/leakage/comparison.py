@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ..core.tables import (
     Array,
     Rows,
     Table,
     as_array,
+    column,
     column_names,
     is_frame,
     is_missing,
@@ -20,7 +22,7 @@ from ..core.tables import (
 )
 from .caller import Caller
 from .cells import EXACT, ROWS, differing_columns
-from .matching import Match, match_rows, same_values, shared_codes
+from .matching import Match, match_rows, same_values, shared_codes, tells_rows_apart
 from .outputs import Output, Part, Reader, Side
 from .signatures import Signatures, signatures
 
@@ -28,6 +30,7 @@ Key = tuple[Side, Hashable]
 Mask = NDArray[np.bool_]
 
 _UNNAMED_LABELS = "y"
+_ANCHORS = 4
 
 
 class Comparer:
@@ -106,8 +109,9 @@ class Comparer:
         in_place = None
         if watch is None and a.trial.rows is b.trial.rows:
             in_place = differing_columns(x.table, y.table, self.precision, self.left_out(x))
-            if not in_place and _same_index(x.table, y.table) and self._plain_labels(a, x, b, y):
-                return []
+            unmoved = _same_index(x.table, y.table) and self._plain_labels(a, x, b, y)
+            if unmoved and (not in_place or self._has_anchor(x, in_place)):
+                return in_place
 
         left = self.match(a, x)
         if watch is not None and left is not None and self._stayed(a, x, b, y, watch[left.rows]):
@@ -126,6 +130,14 @@ class Comparer:
         if in_place is None:
             return self._bag_differences(x, y, expected, watch)
         return self._unmatched_differences(a, x, b, y, in_place)
+
+    def _has_anchor(self, part: Part, differing: list[Hashable]) -> bool:
+        """Whether an unchanged column of distinct values shows that no row has moved."""
+        if ROWS in differing or sparse.issparse(part.table):
+            return False
+        changed = self.left_out(part).union(differing)
+        unchanged = [j for j, name in enumerate(column_names(part.table)) if name not in changed]
+        return any(tells_rows_apart(column(part.table, j)) for j in unchanged[:_ANCHORS])
 
     def _stayed(self, a: Output, x: Part, b: Output, y: Part, watched: Mask) -> bool:
         """Whether the watched rows are where and what they were, which spares matching `b`."""

@@ -97,7 +97,8 @@ class ChangeFeatures:
                 return series
             shift[self.rows] = step
             return _plus(series, shift)
-        if plain and self.change == "unseen" and _holds_texts(values):
+        texts = plain and self.change == "unseen" and _holds_texts(values)
+        if texts or (is_pandas(series) and plain and _as_numbers(values) is not None):
             cells = self._cells(values, in_frame)
             if is_polars(series):
                 return type(series)(series.name, cells.tolist(), dtype=series.dtype)
@@ -110,6 +111,10 @@ class ChangeFeatures:
             distinct = len(set(cells.tolist())) == len(cells)
             cells[self.rows] = [f"unseen{row}" for row in self.rows] if distinct else "unseen"
             return cells.astype(str) if values.dtype.kind == "U" else cells
+        if (numbers := _as_numbers(values)) is not None:
+            cells = values.copy()
+            cells[self.rows] = _changed_numbers(numbers, self.rows, self.change)
+            return cells
         return values[self._donors(values, in_frame)]
 
     def _donors(self, values: Array, in_frame: bool) -> Rows:
@@ -166,7 +171,7 @@ def _step(values: Array, change: Change, whole: bool) -> Array | None:
         return None
     if values.dtype.kind != "f":
         room = np.iinfo(values.dtype).max - high.astype(float)
-        return np.minimum(high.astype(float) - low + 1, room).clip(0, 2.0**62).astype(values.dtype)
+        return np.asarray(np.clip(high.astype(float) - low + 1, 0, room // 1), dtype=values.dtype)
     span = np.nan_to_num(np.where(high > low, high - low, np.abs(high) + 1))
     step = span + 1 if whole else 1.25 * span
     return np.asarray(-step if change == "below" else step, dtype=values.dtype)
@@ -174,6 +179,7 @@ def _step(values: Array, change: Change, whole: bool) -> Array | None:
 
 def _plus(series: Table, shift: Array) -> Table:
     if is_polars(series):
+        shift = shift.astype("m8[us]") if shift.dtype.kind == "m" else shift
         return (series + type(series)(shift)).cast(series.dtype).alias(series.name)
     return (copy_table(series) + shift).astype(series.dtype)
 
@@ -181,6 +187,13 @@ def _plus(series: Table, shift: Array) -> Table:
 def _holds_texts(values: Array) -> bool:
     present = values[~is_missing(values)]
     return len(present) > 0 and all(isinstance(cell, str) for cell in present[:100])
+
+
+def _as_numbers(values: Array) -> Array | None:
+    """Numbers that are held as Python objects, as in the array of a frame of mixed dtypes."""
+    if values.dtype != object or not all(type(cell) in (int, float) for cell in values):
+        return None
+    return np.array(values.tolist())
 
 
 def _is_key(cell: object) -> bool:

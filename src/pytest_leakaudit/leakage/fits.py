@@ -156,7 +156,7 @@ class ModelPredictions(Predictor):
     def _features(self, part: Part, positions: Rows) -> Table:
         left_out = self.investigation.comparer.left_out(part)
         table = take_rows(without_columns(part.table, left_out), positions)
-        if table.ndim == 1 and (values := as_array(table)).dtype.kind in "biuf":
+        if len(table.shape) == 1 and (values := as_array(table)).dtype.kind in "biuf":
             return values[:, None]
         return table
 

@@ -64,12 +64,14 @@ class Investigation:
         self._latest: Output | None = None
         self._order_is_known = False
         self._hands_back_labels = False
+        self._n_columns = 0
 
     def first_output(self, trial: Trial) -> Output:
         """The first call, which settles the output's shape."""
         output = self.real_output(trial)
         self._hands_back_labels = any(part.labels is not None for part in output.parts)
         names = {name for part in output.parts for name in column_names(part.table)}
+        self._n_columns = len(names) * len(output.parts)
         if is_frame(self.data.X):
             names |= {*column_names(self.data.X), self.data.label_name}
         if unknown := sorted(self.comparer.ignore - names, key=str):
@@ -169,8 +171,9 @@ class Investigation:
     def _rerun(self, probe: Probe, suspects: list[Key]) -> list[Key]:
         """The `suspects` that are steady under each input and differ between the two."""
         # Each noisy column is one more chance of a fluke, and each further pair quarters it.
-        extra_pairs = math.ceil(math.log(self._width, 4)) + 1
+        extra_pairs = math.ceil(math.log(self._n_columns + 1, 4)) + 1
         first: dict[str, Output] = {}
+        self._latest = None  # makes room for the two outputs that reruns are held against
         for position, turn in enumerate(_RERUNS + "PRRP" * math.ceil(extra_pairs / 2)):
             if not suspects or (position == len(_RERUNS) and not self.noisy):
                 break
@@ -181,7 +184,7 @@ class Investigation:
             if turn in first:
                 self._note_noise(first[turn], output)
             else:
-                first[turn] = output.kept()
+                first[turn] = output.kept(like=first.get("R"))
             del output
             if position == 1 or self.comparer.precision is JITTERY:
                 between = set(self._differences(first["R"], first.get("P"), probe.watch))
@@ -206,11 +209,6 @@ class Investigation:
 
     def steady(self, keys: list[Key]) -> list[Key]:
         return [k for k in keys if k not in self.noisy and (k[0], ROWS) not in self.noisy]
-
-    @property
-    def _width(self) -> int:
-        parts = self._latest.parts if self._latest else ()
-        return 1 + sum(int(np.prod(part.table.shape[1:])) for part in parts)
 
     def check_order(self, real: Trial, permuted: Trial, sorted_if_in_doubt: bool = False) -> None:
         """Where only their number says that rows kept their order, test that with one call."""

@@ -78,7 +78,7 @@ def returns_predictions(
         )
         if model is None:
             return narrow
-        if fit_on == "prepared" or part.table.ndim == 1:
+        if fit_on == "prepared" or len(part.table.shape) == 1:
             raise TypeError(
                 f"`{name}` returns the held-out rows only. If these are predictions, leave "
                 f"`model` out; a model needs the training rows too. {SHAPES}"

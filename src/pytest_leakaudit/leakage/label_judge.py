@@ -156,14 +156,14 @@ class LabelJudge:
 
     def _reads_training_labels(self) -> bool:
         changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
-        # The last fold's true output is still at hand. Hard labels may take several tries.
-        tries = range(_GUARD_TURNS if self.predicts else 1)
+        # The last fold's true output is still at hand. Skewed labels show in any feature, where
+        # flipped ones leave an F statistic alone; hard labels may take several tries.
+        turns, n_folds = (range(_GUARD_TURNS), _GUARD_TURNS) if self.predicts else ([1], 1)
+        latest = list(zip(self.split.folds, self.split.reals, strict=True))[::-1][:n_folds]
         return any(
             guards.responds(self.investigation, real, changed(fold, turn))
-            for fold, real in list(zip(self.split.folds, self.split.reals, strict=True))[::-1][
-                : len(tries)
-            ]
-            for turn in tries
+            for fold, real in latest
+            for turn in turns
         )
 
     def _reads_features(self, reads_labels: bool) -> bool:

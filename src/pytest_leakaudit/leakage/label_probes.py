@@ -1,6 +1,7 @@
 """The held-out labels that the user's code is shown in place of the true ones."""
 
 import copy
+import hashlib
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -31,10 +32,8 @@ class Split:
             real or Trial(f"the true labels, {self._place(f)}", fold)
             for f, fold in enumerate(folds)
         ]
-        codes = relabeller.labels.codes
         self._trials = [
-            {codes[fold.test].tobytes(): trial}
-            for fold, trial in zip(folds, self.reals, strict=True)
+            {self._key(fold.test): trial} for fold, trial in zip(folds, self.reals, strict=True)
         ]
 
     def with_new_shams(self, number: int) -> "Split":
@@ -88,11 +87,14 @@ class Split:
             yield self._shared(f, "skewed", relabeller.skewed(rows, turn, rng))
 
     def _shared(self, f: int, how: str, donors: Rows) -> Trial:
-        key = self.relabeller.labels.codes[donors].tobytes()
+        key = self._key(donors)
         known = self._trials[f].get(key)
         if known is None or (known.may_raise and how == "shuffled"):
             known = self._trials[f][key] = self.fresh(f, how, donors)
         return known
+
+    def _key(self, donors: Rows) -> bytes:
+        return hashlib.sha256(self.relabeller.labels.codes[donors].tobytes()).digest()
 
     def _place(self, f: int) -> str:
         return f"fold {f + 1} of {len(self.folds)}"

@@ -50,7 +50,8 @@ def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
     if length == 0:
         return Match(expected[:0], np.ones(0, dtype=bool))
     in_place = expected if length == len(expected) else None
-    by_index = _by_key([pair], expected) if (pair := _index_pair(table, given)) else None
+    index = _index_pair(table, given)
+    by_index = None if index is None else _by_key([index], expected)
     sure = np.ones(length, dtype=bool)
 
     # An index can be reset, so the columns that passed through have the last word.
@@ -58,9 +59,12 @@ def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
     for guess in (guess for guess in guesses if guess is not None):
         if _confirmed(_passed_through(table, given, guess), guess):
             return Match(guess, sure)
-    pairs = list(_passed_through(table, given, None))
+    pairs = [pair for pair in _passed_through(table, given, None) if _may_come_from(*pair)]
+    in_order = in_place is not None and index is None
+    if in_order and all(same_values(values, source[expected]) for values, source in pairs):
+        return Match(expected, sure, assumed=True)
     pairs.sort(key=lambda pair: -_variety(_sample(pair[0])))
-    by_key = _by_key([*pairs, *([pair] if pair else [])], expected)
+    by_key = _by_key([*pairs, *([index] if index else [])], expected)
     shifted = by_key is not None and any(_is_shift(by_key.rows, g, expected) for g in guesses)
     if by_key is not None and not shifted:
         if in_place is None or by_key.sure.all() or not np.array_equal(by_key.rows, in_place):
@@ -116,6 +120,18 @@ def _holding(columns: Array | list[Array], rows: slice, value: object) -> list[i
     return [j for j, x in enumerate(columns) if x.dtype.kind in "iuf" and value in x[rows]]
 
 
+def _may_come_from(values: Array, source: Array) -> bool:
+    """A few look-ups rule out most changed columns, for far less than a sort."""
+    if values.dtype.kind not in "iuf" or source.dtype.kind not in "iuf":
+        return True
+    return all(value != value or value in source for value in values[:: len(values) // 4 + 1])
+
+
+def tells_rows_apart(values: Array) -> bool:
+    sample = _sample(values)
+    return len(sample) >= _VARIED and _variety(sample) == len(sample)
+
+
 def _confirmed(pairs: Iterator[Pair], guess: Rows) -> bool:
     """Whether the columns that agree with `guess` are enough to tell the rows apart."""
     key = np.zeros(min(len(guess), _SAMPLE), dtype=np.intp)
@@ -133,6 +149,9 @@ def _by_key(pairs: list[Pair], expected: Rows) -> Match | None:
     """Match on as many columns as it takes, passing over those that were changed in place."""
     key = None
     for values, source in pairs:
+        whole = key is None and len(values) == len(expected)
+        if whole and tells_rows_apart(values) and same_values(values, source[expected]):
+            return Match(expected, np.ones(len(values), dtype=bool))
         if (codes := shared_codes(values, source[expected])) is None:
             continue
         joined = np.concatenate(codes)
@@ -175,7 +194,7 @@ def _sample(values: Array) -> Array:
 
 def _variety(values: Array) -> int:
     codes = shared_codes(values, values[:0])
-    return 0 if codes is None else int(codes[0].max()) + 1
+    return 0 if codes is None else len(np.unique(codes[0]))
 
 
 def same_values(a: Array, b: Array) -> bool:

@@ -20,6 +20,7 @@ from ..core.tables import (
     is_polars,
     is_table,
     n_rows,
+    series_of,
 )
 from .caller import Data, Trial
 from .matching import Match
@@ -54,10 +55,15 @@ class Output:
     parts: tuple[Part, ...]
     matches: dict[Side, Match | None] = field(default_factory=dict)  # filled in on demand
 
-    def kept(self) -> "Output":
-        """A copy that outlives the next call: the user's code may reuse its buffers."""
+    def kept(self, like: "Output | None" = None) -> "Output":
+        """A copy that outlives the next call, as the user's code may reuse its buffers.
+
+        Columns that a kept output, `like`, holds already are shared with it.
+        """
+        others = [None] * len(self.parts) if like is None else [p.table for p in like.parts]
         parts = tuple(
-            replace(p, table=copy_table(p.table), labels=copy_table(p.labels)) for p in self.parts
+            replace(part, table=_copy_sharing(part.table, other), labels=copy_table(part.labels))
+            for part, other in zip(self.parts, others, strict=True)
         )
         return Output(self.trial, parts, self.matches)
 
@@ -141,7 +147,7 @@ class Reader:
             if fold is None or lengths[0] != len(fold.test):
                 return ("train",) if fold and lengths[0] == len(fold.train) else ("all",)
             if len(fold.train) != len(fold.test):
-                if tables[0].ndim == 1:
+                if len(tables[0].shape) == 1:
                     raise TypeError(f"`{self.name}` returns two held-out columns. {SHAPES}")
                 return ("test",)
             if not _is_one_column(tables[0]):
@@ -168,6 +174,18 @@ class Reader:
                 )
             labels = labels[:, 0] if _is_one_column(labels) and labels.ndim == 2 else labels
         return Part(side, table, labels, self.label_name if own_column else None)
+
+
+def _copy_sharing(table: Table, other: Table | None) -> Table:
+    if other is None or not all(is_pandas(one) and is_frame(one) for one in (table, other)):
+        return copy_table(table)
+    if not (table.index.equals(other.index) and table.columns.equals(other.columns)):
+        return copy_table(table)
+    shared = other.copy(deep=False)
+    for position, (ours, theirs) in enumerate(zip(series_of(table), series_of(other), strict=True)):
+        if not ours.equals(theirs):
+            shared.isetitem(position, copy_table(ours).array)
+    return shared
 
 
 def _is_one_column(table: Table) -> bool:

@@ -10,10 +10,11 @@ import numpy as np
 from ..core.audits import asserting, audit
 from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Rows, Table
+from ..core.tables import Rows, Table, n_rows, take_rows
 from ..core.text import counted
 from . import guards
 from .caller import Data, Trial, read_data
+from .cells import EXACT, differing_columns
 from .feature_probes import Change, ChangeFeatures
 from .findings import Finding, RerunResult
 from .investigation import Hit, Investigation, Probe, affected_columns
@@ -24,8 +25,9 @@ __tracebackhide__ = True
 
 _STREAM = 6
 _MOST_FOLDS = 5
+_SAMPLE = 2000
 _HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
-_DESCRIPTIONS = {
+_DESCRIPTIONS: dict[Change, str] = {
     "highest": "held-out features at their highest values",
     "lowest": "held-out features at their lowest values",
     "above": "held-out features above their range",
@@ -66,6 +68,8 @@ def audit_no_preprocessing_leakage(
     with Progress(f"auditing `{subject.name}`, calls") as progress:
         investigation = Investigation(subject, data, seed, ignore, progress)
         plan = _Plan(data, investigation.comparer.ignore, seed, shared)
+        if not plan.useful:
+            raise ValueError("X has no column that varies and is not ignored: nothing can leak")
         probes = list(plan.within(folds))
         investigation.first_output(probes[0].real)
         # Code that knows the user's own split by itself would be wronged by another one.
@@ -106,6 +110,14 @@ class _Plan:
     ) -> None:
         self.data, self.spared, self.seed, self.shared = data, spared, seed, shared
         self.rng = generator(seed, _STREAM)
+        # A change that touches no column of this table would be a probe that cannot fail.
+        sample = take_rows(data.X, self.rng.permutation(data.n_rows)[:_SAMPLE])
+        rows = np.arange(n_rows(sample))
+        self.useful = {
+            change
+            for change in _DESCRIPTIONS
+            if differing_columns(sample, ChangeFeatures(change, rows, spared)(sample), EXACT)
+        }
 
     def within(self, folds: list[Fold]) -> Iterator[Probe]:
         """Change half of the held-out rows and watch all others; then change their order."""
@@ -118,7 +130,9 @@ class _Plan:
                 if turn < 2:
                     changes.append("unseen")
                 for position, change in enumerate(changes):
-                    yield self._probe(real, fold, change, halves[(turn + position) % len(halves)])
+                    yield from self._probe(
+                        real, fold, change, halves[(turn + position) % len(halves)]
+                    )
             if len(rows) > 1:
                 yield Probe(real, self.reordered(fold))
 
@@ -140,16 +154,18 @@ class _Plan:
             real = self.shared or Trial("a third of the rows for training", fold, may_raise=True)
             changed = np.sort(self.rng.permutation(fold.test)[len(fold.test) // 8 :])
             for change in ("highest", "lowest"):
-                yield self._probe(real, fold, change, changed)
+                yield from self._probe(real, fold, change, changed)
 
     def reordered(self, fold: Fold) -> Trial:
         return guards.permuted_rows(fold, [fold.test], self.data.n_rows, self.seed)
 
-    def _probe(self, real: Trial, fold: Fold, change: Change, rows: Rows) -> Probe:
+    def _probe(self, real: Trial, fold: Fold, change: Change, rows: Rows) -> Iterator[Probe]:
+        if change not in self.useful:
+            return
         watch = np.ones(self.data.n_rows, dtype=bool)
         watch[rows] = False
         edit = ChangeFeatures(change, rows, self.spared)
-        return Probe(real, Trial(_DESCRIPTIONS[change], fold, edit=edit, may_raise=True), watch)
+        yield Probe(real, Trial(_DESCRIPTIONS[change], fold, edit=edit, may_raise=True), watch)
 
 
 def _failure(investigation: Investigation, hits: list[Hit], folds: list[Fold]) -> Finding:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ..core.labels import Labels
 from ..core.seeds import generator
@@ -85,7 +86,7 @@ class Randomisation:
                 responses = _responses([*runs.predicted, *other], runs.fold)
                 is_changed = (np.arange(len(responses)) >= len(runs.predicted))[:, None]
                 # Sorting shows a change of spread, which the mean of each row does not.
-                views = (responses, np.sort(responses, axis=1))
+                views = (_ranked(responses), _ranked(np.sort(responses, axis=1)))
                 by_fold.append([_clustering(is_changed, view) for view in views])
                 sizes.append(len(responses))
             if self._smallest_p(by_fold, sizes) <= _RESPONSE_ALPHA:
@@ -115,7 +116,7 @@ class Randomisation:
         return relabeller.flipped(rows) if how == "flipped" else rows
 
     def _statistics(self, runs: Runs) -> list[Statistic]:
-        responses = _responses(runs.predicted, runs.fold)
+        responses = _ranked(_responses(runs.predicted, runs.fold))
         shown = _like_predictions(self.labels, np.array(runs.shown), responses.shape[2])
         kinds = np.array(runs.hows)[:, None] == np.array(_CYCLE[:4])
         counts, means = (x.mean(axis=1, keepdims=True) for x in (shown, responses))
@@ -148,14 +149,18 @@ def _responses(predicted: Sequence[Predicted], fold: Fold) -> Array:
     return np.where(present, values, values.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
 
 
+def _ranked(responses: Array) -> Array:
+    """Each cell's rank among the calls, so that one wild call cannot drown the others."""
+    return np.asarray(rankdata(responses, axis=0))
+
+
 def _like_predictions(labels: Labels, donors: Rows, width: int) -> Array:
     codes = labels.codes[donors][:, :, None]
     return np.asarray(codes if width == 1 else codes == np.arange(width), dtype=float)
 
 
 def _centred(values: Array) -> Array:
-    flat = values.reshape(len(values), -1).astype(float)
-    flat -= flat[0].copy()  # exact zeros where every call agrees
+    flat = values.reshape(len(values), -1)
     return np.asarray(flat - flat.mean(axis=0))
 
 

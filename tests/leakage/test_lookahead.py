@@ -1,0 +1,143 @@
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from pytest_leakaudit import AuditFailure, assert_no_lookahead, audit_no_lookahead
+
+from . import datasets
+from . import feature_catalogue as catalogue
+
+X, y = datasets.arrays(400, 2)
+STEPS = np.arange(400)
+
+
+@pytest.mark.parametrize("case", catalogue.LOOKAHEAD_CASES, ids=lambda case: case.name)
+def test_the_leak_fails_and_its_twin_passes(case):
+    with pytest.raises(AuditFailure) as failure:
+        assert_no_lookahead(case.leaky, *case.data(), **case.options)
+    result = failure.value.result
+    assert (result.verdict, result.columns) == ("fail", (case.column,))
+    assert_no_lookahead(case.honest, *case.data(), **case.options)
+
+
+def test_the_message_says_whether_labels_or_features_leak():
+    labels, features = (
+        audit_no_lookahead(fn, *catalogue.panel(), time="day").headline
+        for fn in (catalogue.previous_row, catalogue.centred_window)
+    )
+    assert "label" in labels
+    assert "features of later rows" in features
+
+
+@pytest.mark.parametrize("gap", [0, 1, 137, 398])
+def test_a_back_fill_of_one_gap_is_found_beside_many_honest_fills(gap):
+    frame = pd.DataFrame(X, columns=["often", "once"])
+    frame.loc[STEPS % 3 == 1, "often"] = np.nan
+    frame.loc[gap, "once"] = np.nan
+
+    def fn(X):
+        return X.assign(often=X["often"].ffill(), once=X["once"].bfill()).rolling(3, 1).mean()
+
+    assert audit_no_lookahead(fn, frame, time=STEPS).columns == ("once",)
+
+
+def test_a_back_fill_of_a_gap_that_the_code_makes_itself_is_found():
+    rates = pd.Series(X[:, 1]).drop(222)
+
+    def fn(X):
+        return X.assign(rate=X["step"].map(rates).bfill())
+
+    assert audit_no_lookahead(fn, pd.DataFrame({"step": STEPS}), time="step").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("fn", "verdict"),
+    [
+        (lambda X, y: np.r_[0, y[:-1]][:, None], "pass"),
+        (lambda X, y: np.r_[y[1:], 0][:, None], "fail"),
+        (lambda X, y: np.column_stack([X, y]), "fail"),
+        (lambda X, y: (np.cumsum(X, axis=0), y), "pass"),
+        (lambda X: np.roll(X, -1, axis=0), "fail"),
+        (lambda X: X - X.min(axis=0), "fail"),
+        (lambda X: np.tanh(X[np.argsort(X[:, 0])]), "pass"),
+        (lambda X: np.diff(X, axis=0), "inconclusive"),
+        (lambda X, cached=X[::-1] + 1: cached, "inconclusive"),
+    ],
+)
+def test_arrays(fn, verdict):
+    assert audit_no_lookahead(fn, X, y, time=STEPS).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda day: day,
+        lambda day: day.dt.tz_localize("UTC"),
+        lambda day: day.dt.strftime("%Y-%m-%d"),
+        lambda day: day.dt.date,
+        lambda day: day.dt.to_period("D"),
+    ],
+)
+def test_rows_in_any_order_with_any_kind_of_date(convert):
+    frame, label = catalogue.panel()
+    frame = frame.assign(day=convert(frame["day"])).sample(frac=1, random_state=0)
+
+    def lag(days):
+        return lambda df: df.assign(last=df.sort_values("day").groupby("store")[label].shift(days))
+
+    options = {"time": "day", "label_delay": "2D"}
+    assert audit_no_lookahead(lag(2), frame, label, **options).verdict == "fail"
+    assert audit_no_lookahead(lag(3), frame, label, **options).verdict == "pass"
+
+
+def test_sorting_by_parts_of_the_date_is_no_lookahead():
+    days = pd.Series(pd.date_range("2023-11-01", periods=400))
+    frame = pd.DataFrame({"year": days.dt.year, "month": days.dt.month, "day": days.dt.day})
+
+    def fn(X):
+        return X.sort_values(["year", "month", "day"]).assign(total=lambda X: X["x"].cumsum())
+
+    assert_no_lookahead(fn, frame.assign(x=X[:, 0]), time=days)
+
+
+def test_polars():
+    frame = pl.from_pandas(catalogue.panel()[0])
+
+    def lag(days):
+        return lambda df: df.with_columns(last=pl.col("sold").shift(days).over("store"))
+
+    assert audit_no_lookahead(lag(0), frame, "sold", time="day").columns == ("last",)
+    assert "skipped" not in str(assert_no_lookahead(lag(1), frame, "sold", time="day"))
+
+
+def test_code_that_needs_all_of_its_rows_is_still_probed():
+    frame = pd.DataFrame(X).mask(np.column_stack([STEPS == 77] * 2))
+
+    def fill(method):
+        return lambda X: getattr(X, method)() * np.ones((400, 1))
+
+    assert audit_no_lookahead(fill("bfill"), frame, time=STEPS).verdict == "fail"
+    assert audit_no_lookahead(fill("ffill"), frame, time=STEPS).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "phrase"),
+    [
+        ({"time": STEPS[:-1]}, ValueError, "399 values"),
+        ({"time": STEPS * 0}, ValueError, "same for every row"),
+        ({"time": np.where(STEPS == 5, np.nan, STEPS)}, ValueError, "missing at row 5"),
+        ({"time": ["01/02/2024"] * 400}, ValueError, "order is not certain"),
+        ({"time": "day"}, TypeError, "names a column"),
+        ({"label_delay": -1}, ValueError, "negative"),
+        ({"label_delay": timedelta(days=1)}, TypeError, "a number"),
+        ({"label_delay": 1, "time": STEPS.astype("M8[D]")}, TypeError, "timedelta"),
+        ({"label_delay": 1, "y": None}, ValueError, "pass y"),
+        ({"fn": lambda X, train: X}, TypeError, "requires `train`"),
+    ],
+)
+def test_misuse(options, error, phrase):
+    with pytest.raises(error, match=phrase):
+        audit_no_lookahead(**{"fn": lambda X: X, "X": X, "y": y, "time": STEPS, **options})

@@ -1,0 +1,151 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+
+from pytest_leakaudit import (
+    AuditFailure,
+    assert_no_preprocessing_leakage,
+    audit_no_preprocessing_leakage,
+)
+
+from . import datasets
+from .feature_catalogue import PREPROCESSING_CASES
+
+X, y = datasets.arrays(60, 4)
+
+
+@pytest.mark.parametrize("case", PREPROCESSING_CASES, ids=lambda case: case.name)
+def test_the_leak_fails_and_its_twin_passes(case):
+    with pytest.raises(AuditFailure) as failure:
+        assert_no_preprocessing_leakage(case.leaky, *case.data())
+    assert failure.value.result.verdict == "fail"
+    if case.column is not None:
+        assert failure.value.result.columns == (case.column,)
+    assert_no_preprocessing_leakage(case.honest, *case.data())
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        X.astype(np.float32),
+        (X * 30 + 128).astype(np.uint8).reshape(60, 2, 2),
+        X.tolist(),
+        list(X),
+        X.astype(object),
+        pd.DataFrame(X, index=np.arange(60) // 2),
+        pd.DataFrame(X, index=np.arange(60)[::-1]).astype("Float64"),
+        pd.Series(X[:, 0]),
+        pl.DataFrame(X),
+        sparse.csr_matrix(X),
+        sparse.csc_array(X),
+    ],
+    ids=lambda table: type(table).__name__,
+)
+@pytest.mark.parametrize("cv", [5, [(np.arange(45), np.arange(45, 60))]], ids=["folds", "holdout"])
+def test_table_types(table, cv):
+    def numbers(X):
+        assert type(X) is type(table)
+        return X if sparse.issparse(X) else np.asarray(X, dtype=float).reshape(len(X), -1)
+
+    def honest(X_train, X_test):
+        scaler = MaxAbsScaler().fit(numbers(X_train))
+        return scaler.transform(numbers(X_train)), scaler.transform(numbers(X_test))
+
+    def leaky(X):
+        return MaxAbsScaler().fit_transform(numbers(X))
+
+    assert audit_no_preprocessing_leakage(leaky, table, cv=cv).verdict == "fail"
+    assert "skipped" not in str(assert_no_preprocessing_leakage(honest, table, cv=cv))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_probes_keep_every_dtype(library):
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(60),
+            "small": np.arange(60, dtype=np.int8) * 2,
+            "gappy": pd.array([None, *range(59)], dtype="Int64"),
+            "single": X[:, 0].astype(np.float32),
+            "flag": y == 1,
+            "text": [None, *"ab" * 29, "c"],
+            "kind": pd.Categorical(list("xyz") * 20),
+            "when": pd.date_range("2024-01-01", periods=60, tz="Europe/Paris"),
+            "day": pd.date_range("2024-01-01", periods=60).date,
+            "wait": pd.to_timedelta(np.arange(60), "h"),
+            "tags": [[row] for row in range(60)],
+            "empty": np.nan,
+        }
+    )
+    frame = frame if library == "pandas" else pl.from_pandas(frame)
+
+    def fn(X):
+        assert list(X.dtypes) == list(frame.dtypes)
+        assert len(set(X["id"])) == 60
+        return X
+
+    assert "skipped" not in str(assert_no_preprocessing_leakage(fn, frame))
+
+
+def test_dependence_on_order_alone_fails():
+    def fn(X_train, X_test):
+        return X_train, X_test + np.arange(len(X_test))[:, None]
+
+    assert "the order of the held-out rows" in audit_no_preprocessing_leakage(fn, X).headline
+
+
+@pytest.mark.parametrize("move", [lambda Z: Z[np.argsort(Z[:, 0])], lambda Z: Z[Z[:, 0] > -1]])
+def test_rows_that_cannot_be_matched_are_compared_as_a_bag(move):
+    def fn(X, train, seen=None):
+        return move(StandardScaler().fit(X[train if seen is None else seen]).transform(X))
+
+    assert audit_no_preprocessing_leakage(fn, X).verdict == "pass"
+    assert audit_no_preprocessing_leakage(lambda X: fn(X, None, slice(None)), X).verdict == "fail"
+
+
+def test_code_that_knows_the_holdout_by_itself_passes():
+    def fn(X):
+        return X - X[:45].mean(axis=0)
+
+    assert_no_preprocessing_leakage(fn, X, cv=[(np.arange(45), np.arange(45, 60))])
+
+
+def test_labels_come_along_unchanged():
+    def fn(df, train):
+        return df.assign(rate=df["city"].map(df.iloc[train].groupby("city")["churn"].mean()))
+
+    assert_no_preprocessing_leakage(fn, *datasets.customers(), groups="city")
+
+
+def test_ignored_columns_are_left_out():
+    frame = pd.DataFrame(X).add_prefix("x")
+    assert_no_preprocessing_leakage(lambda X: X.assign(n=X["x0"].rank()), frame, ignore="n")
+
+
+def test_nothing_to_see_is_inconclusive():
+    draws = itertools.count()
+
+    def picky(X, truth=X):
+        np.testing.assert_array_equal(X, truth)
+        return X
+
+    cached = StandardScaler().fit_transform(X)
+    for fn in (lambda X: cached, lambda X: X + next(draws), picky):
+        assert audit_no_preprocessing_leakage(fn, X).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("fn", "phrase"),
+    [
+        (StandardScaler(), "bare estimator"),
+        (lambda X_train: X_train, "no held-out feature"),
+        (lambda X, y: X, "pass y="),
+    ],
+)
+def test_misuse(fn, phrase):
+    with pytest.raises(TypeError, match=phrase):
+        audit_no_preprocessing_leakage(fn, X)
