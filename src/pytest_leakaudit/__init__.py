@@ -1,6 +1,7 @@
 """Put an ML evaluation under test.
 
 Names are resolved on first use, so that loading the plugin imports no numerical library.
+PYTEST_DONT_REWRITE: there are no asserts to explain, and the package may be imported before pytest.
 """
 
 from importlib import import_module

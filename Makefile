@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# Tests already run one process a core, and benchmarks are ratios on one core.
+export OMP_NUM_THREADS := 1
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.installed
+	$(BIN)/pytest examples --capture=no --quiet
+
+test: lint
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/.installed
+	$(BIN)/pip install --quiet --group peers
+	for script in benchmarks/*_speed.py; do \
+		echo "== $$script"; $(BIN)/python -m benchmarks.$$(basename $$script .py) || exit 1; \
+	done
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --editable ".[report,dask]" --group dev
+	touch $@
