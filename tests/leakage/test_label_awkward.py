@@ -130,6 +130,8 @@ def test_honest_array_code_passes(fn):
         lambda train_df, test_df: pd.concat([train_df, test_df.assign(churn=np.nan)]),
         lambda X, y: X.assign(churn=y),
         lambda X, y: (X, y.to_frame()),
+        lambda X, y: (X, pd.get_dummies(y)),
+        lambda df: df[["city", "churn"]].sort_values("churn").reset_index(drop=True),
     ],
 )
 def test_honest_frame_code_passes(fn):
@@ -151,6 +153,13 @@ def test_honest_frame_code_passes(fn):
         lambda X, y: (X, y + X["age"]),
         lambda test_df: test_df[["id", "churn"]],
         lambda y_test: y_test,
+        lambda df: df.astype(
+            {
+                "city": pd.CategoricalDtype(
+                    df.groupby("city")["churn"].mean().sort_values().index, True
+                )
+            }
+        ),
     ],
 )
 def test_a_disguised_leak_fails(fn):

@@ -287,6 +287,7 @@ def test_misuse_is_refused_before_any_call(arguments, error, phrase):
         (lambda X, y: train_test_split(X), {}, TypeError, "splits by itself"),
         (lambda X, y: cross_val_predict(MODEL, X, y), {}, TypeError, "splits by itself"),
         (lambda X, y: MODEL.fit(X, y).predict_proba(X[:9]), {}, TypeError, "splits by itself"),
+        (lambda X, y: pd.DataFrame({"guess": y[:9]}), {}, TypeError, "splits by itself"),
         (lambda X, y: 0.9, {}, TypeError, "assert_chance_under_null"),
         (lambda X, y: None, {}, TypeError, "returns None"),
         (lambda X, y: {"X": X}, {}, TypeError, "returns a dict"),

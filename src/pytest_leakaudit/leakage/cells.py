@@ -113,6 +113,9 @@ def _series_differ(a: Table, b: Table, precision: Precision) -> bool:
     extension = is_pandas(a) and is_pandas(b) and not isinstance(a.dtype, np.dtype)
     if extension and a.array.equals(b.array):
         return False
+    ranked = all(getattr(series.dtype, "ordered", False) for series in (a, b))
+    if ranked and a.dtype != b.dtype:  # a model reads the order of the categories
+        return True
     left, right = as_matrix(a), as_matrix(b)
     return left.shape != right.shape or bool(_differing(left, right, precision).any())
 

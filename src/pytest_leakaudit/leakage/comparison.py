@@ -125,7 +125,8 @@ class Comparer:
                 return self._bag_differences(x, y, expected, watch)
             wanted = wanted if certain is None else wanted & certain
             differing = self._aligned_differences(a, x, left, b, y, right, wanted, in_place)
-            if not (differing and in_place is not None and (left.assumed or right.assumed)):
+            guessed = any(match.assumed or not match.sure.all() for match in (left, right))
+            if not (differing and in_place is not None and guessed):
                 return differing
         if in_place is None:
             return self._bag_differences(x, y, expected, watch)

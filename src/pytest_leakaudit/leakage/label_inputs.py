@@ -119,10 +119,12 @@ def _is_narrow(values: Any, labels: Labels) -> bool:
 
 def _looks_self_split(investigation: Investigation, part: Part, labels: Labels, model: Any) -> bool:
     table = part.table
-    if sparse.issparse(table) or is_frame(table):
-        return False
     whole = n_rows(table) == investigation.data.n_rows
-    values = as_array(table)
+    if sparse.issparse(table):
+        return False
+    if is_frame(table) and (whole or investigation.reader.features & set(column_names(table))):
+        return False
+    values = prediction_values(investigation, part) if is_frame(table) else as_array(table)
     if values.dtype.kind not in "biuf":
         return values.ndim == 1 and class_codes(values, labels) is not None
     if whole and (model is not None or part.labels is not None or getattr(table, "name", None)):

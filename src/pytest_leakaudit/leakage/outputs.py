@@ -143,6 +143,8 @@ class Reader:
             if fold is not None and lengths[0] == len(fold.train) != len(fold.test):
                 return ("train",)
             return ("test",) if fold is not None and lengths[0] <= len(fold.test) else ("all",)
+        if lengths == [self.data.n_rows] * 2:
+            return ("all",)
         if len(tables) == 2 and lengths[0] == lengths[1] and _is_one_column(tables[1]):
             if fold is None or lengths[0] != len(fold.test):
                 return ("train",) if fold and lengths[0] == len(fold.train) else ("all",)
