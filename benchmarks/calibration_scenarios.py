@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit, ndtr, softmax
 
+from pytest_leakaudit.core.audits import observing
+
 TOLERANCE = 0.02
 
 
@@ -141,4 +143,5 @@ def many_classes(rng, n, n_classes, sharpness=1.0):
 def rate(verdict_of, scenario, runs, seed=0):
     """The share of runs that fail."""
     rng = np.random.default_rng(seed)
-    return np.mean([verdict_of(**scenario(rng)).verdict == "fail" for _ in range(runs)])
+    with observing(lambda result, seconds: None):  # keeps them out of pytest's summary
+        return np.mean([verdict_of(**scenario(rng)).verdict == "fail" for _ in range(runs)])

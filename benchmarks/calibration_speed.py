@@ -44,7 +44,8 @@ def main():
             mine, theirs = (1000 * seconds(partial(f, y, p), repeats) for f in (ours, peers))
             memory = peak_bytes(partial(ours, y, p)) / n
             print(
-                f"{n:9,}  {name:10}  {kind:6}  {mine:8.1f}  {theirs:9.1f}  {theirs / mine:5.1f}  {memory:11.0f}"
+                f"{n:9,}  {name:10}  {kind:6}  {mine:8.1f}  {theirs:9.1f}",
+                f" {theirs / mine:5.1f}  {memory:11.0f}",
             )
 
 

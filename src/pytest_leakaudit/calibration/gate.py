@@ -120,7 +120,7 @@ def _choose_contrasts(cases: Cases, design: Design) -> _Contrasts:
     margin = np.clip(allowance(np.zeros(1), design.tolerance, design.prevalence), 1e-9, 0.1)
     softened = (centres + margin) / (1 + 2 * margin)
     sampled = design.label_part.in_sample(softened, centres)
-    logits, information = special.logit(softened), counts * sampled * (1 - sampled)
+    logits, information = special.logit(softened), counts * sampled * (1 - sampled) + 1e-300
     along = (centres - cases.scores[0]) / (cases.scores[-1] - cases.scores[0])
     shapes = {
         "slope": (logits - logits @ information / information.sum())[None],

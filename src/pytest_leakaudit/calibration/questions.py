@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tables import Rows, as_vector, column_names, factorize, is_frame
+from ..core.tables import Rows, as_array, as_vector, column_names, factorize, is_frame, is_table
 from ..core.text import first_few
 from .cases import Cases
 from .inputs import (
@@ -64,19 +64,20 @@ def read_predictions(
     groups: Any = None,
     name: str = "y_prob",
 ) -> Predictions:
-    if len(getattr(y_true, "shape", ())) == 2 and y_true.shape[1] > 1:
+    given = as_array(y_true) if is_table(y_true) else as_vector("y_true", y_true)
+    if given.ndim == 2 and given.shape[1] > 1:
         raise ValueError(
-            f"y_true must be one column of labels, got shape {y_true.shape}: pass one-hot labels "
+            f"y_true must be one column of labels, got shape {given.shape}: pass one-hot labels "
             f"as y_true.argmax(axis=1), or check whether y_true and {name} are swapped"
         )
+    labelled = as_vector("y_true", given)
     try:
         probabilities = read_probabilities(name, y_prob)
     except (TypeError, ValueError):
-        if pos_label is None and labels is None and hasattr(y_true, "__len__") and len(y_true):
-            refuse_scores_as_labels("y_true", read_classes("y_true", y_true)[0])
+        if pos_label is None and labels is None and len(labelled):
+            refuse_scores_as_labels("y_true", read_classes("y_true", labelled)[0])
         raise
     n_rows = len(probabilities)
-    labelled = as_vector("y_true", y_true)
     if len(labelled) != n_rows:
         raise ValueError(
             f"y_true has {len(labelled):,} rows and {name} has {n_rows:,}: their lengths must match"

@@ -55,7 +55,7 @@ def plot_reliability(
     ax.tick_params(labelbottom=False)
     ax.legend(loc="best", frameon=False)
 
-    histogram = ax.inset_axes((0, -0.26, 1, 0.22), sharex=ax)
+    histogram = _split_off_bottom(ax)
     # The last bar takes in the few scores beyond the axis.
     shares = np.histogram(np.minimum(scores, top), 40, (0, top), weights=weights)[0]
     heights = shares / shares.sum() * len(scores)
@@ -65,3 +65,12 @@ def plot_reliability(
     )
     histogram.set_ylabel("cases" if weights is None else "weighted cases")
     return ax
+
+
+def _split_off_bottom(ax: Axes) -> Axes:
+    """New axes in the lowest part of the room that `ax` had."""
+    if (room := ax.get_subplotspec()) is None:  # placed by hand, outside any grid
+        return ax.inset_axes((0, -0.26, 1, 0.22), sharex=ax)
+    rows = room.subgridspec(2, 1, height_ratios=(9, 2), hspace=0.06)
+    ax.set_subplotspec(rows[0])
+    return ax.figure.add_subplot(rows[1], sharex=ax)
