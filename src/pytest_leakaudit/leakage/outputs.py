@@ -18,7 +18,6 @@ from ..core.tables import (
     is_frame,
     is_pandas,
     is_polars,
-    is_table,
     n_rows,
     series_of,
 )
@@ -113,8 +112,9 @@ class Reader:
         if not 1 <= len(returned) <= 4 or all(np.isscalar(item) for item in returned):
             return False
         one_per_row = trial.fold is not None and len(returned) == len(trial.fold.test)
-        rows = all(is_table(item) and len(np.shape(item[:1])) == 1 for item in returned)
-        return isinstance(returned, tuple) or not (one_per_row and rows)
+        return isinstance(returned, tuple) or not (
+            one_per_row and all(len(self._table(item).shape) == 1 for item in returned)
+        )
 
     def _table(self, value: Any) -> Table:
         if type(value).__name__ == "LazyFrame":
