@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench peers
 
 demo: $(VENV)/.installed
 	$(BIN)/pytest examples --capture=no --quiet
@@ -20,10 +20,16 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 
 bench: $(VENV)/.installed
-	$(BIN)/pip install --quiet --group peers
+	$(BIN)/pip install --quiet --group calibration-peers
 	for script in benchmarks/*_speed.py; do \
 		echo "== $$script"; $(BIN)/python -m benchmarks.$$(basename $$script .py) || exit 1; \
 	done
+
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet "pip>=25.1"
+	.venv-peers/bin/pip install --quiet --editable . --group leak-peers
+	.venv-peers/bin/python -m benchmarks.leak_peers
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
