@@ -63,8 +63,8 @@ EXPERIMENTS = {
     "honest, 50 rows": (best_of(1), 50),
     "honest, 200 rows": (best_of(1), 200),
     "honest, 1,000 rows": (best_of(1), 1000),
-    "best of 2 seeds, 100 rows": (best_of(2), 100),
-    "best of 4 seeds, 300 rows": (best_of(4), 300),
+    "best of 3 seeds, 120 rows": (best_of(3), 120),
+    "best of 7 seeds, 300 rows": (best_of(7), 300),
     "selection first, 100 rows": (lambda X, y: holdout_auc(X, y, 0, top=3), 100),
 }
 

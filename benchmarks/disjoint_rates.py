@@ -70,7 +70,7 @@ def halves(table, copied=False):
 
 
 def main():
-    print(f"{'table':24}{'rows':>7}{'false alarms':>14}{'copy fails':>12}{'copy passes':>13}")
+    print(f"{'table':24}{'rows':>7}{'honest: fail':>13}{'pass':>13}{'copy: fail':>13}{'pass':>13}")
     for name, make in (COARSE | FINE).items():
         for n in (200, 2000):
             tables = [make(np.random.default_rng(seed), n) for seed in range(RUNS)]
@@ -78,7 +78,7 @@ def main():
                 [audit_disjoint(halves(table, copy)).verdict for table in tables]
                 for copy in (False, True)
             )
-            counts = honest.count("fail"), copied.count("fail"), copied.count("pass")
+            counts = (runs.count(v) for runs in (honest, copied) for v in ("fail", "pass"))
             print(f"{name:24}{n:>7}" + "".join(f"{count / RUNS:>13.3f}" for count in counts))
 
 

@@ -86,6 +86,14 @@ def test_the_same_image_on_both_sides_needs_no_groups():
     assert run(by_patient, X[PATIENT], PATIENT % 2).verdict == "pass"
 
 
+def test_the_same_path_on_both_sides_needs_no_groups():
+    def experiment(paths, y):
+        return by_row(X[[int(path[6:-4]) for path in paths]], y)
+
+    assert run(experiment, [f"scans/{row}.png" for row in PATIENT], PATIENT % 2).verdict == "fail"
+    assert run(experiment, [f"scans/{row}.png" for row in range(120)]).verdict == "pass"
+
+
 def test_coarse_rows_are_not_taken_for_copies():
     coarse = (X[:, :3] > 0).astype(float)
     result = run(
@@ -95,7 +103,7 @@ def test_coarse_rows_are_not_taken_for_copies():
 
 
 def test_the_best_seed():
-    results = [run(best_of(2), *noise_data(seed, 100), rng=seed) for seed in range(8)]
+    results = [run(best_of(3), *noise_data(seed, 120), rng=seed) for seed in range(8)]
     assert np.mean([result.mean for result in results]) == pytest.approx(0.55, abs=0.015)
     assert sum(result.verdict == "fail" for result in results) >= 7
 

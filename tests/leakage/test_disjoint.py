@@ -150,6 +150,14 @@ def test_a_new_id_does_not_hide_a_copy(name, table):
     check_twins(make)
 
 
+@pytest.mark.parametrize("first_id", [0, 1000])
+@pytest.mark.parametrize("table", ["large ints", "texts with labels"])
+def test_a_whole_split_copied_under_new_ids(table, first_id):
+    train = pd.DataFrame(tables()[table]).assign(ref=range(200))
+    test = train[100:].assign(ref=range(first_id, first_id + 100))
+    assert audit_disjoint({"train": train, "test": test}).n_overlapping == 100
+
+
 def test_an_id_in_the_first_column_of_an_array():
     def make(copied):
         parts = split(tables()["floats"], copied).items()

@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 
 from ..core.tables import Rows, Table
 from .coincidence import Rarity
-from .id_columns import Spread, find_id_columns, is_named_id, spread_of
+from .id_columns import Spread, column_spread, find_id_columns, is_named_id, spread_of
 from .row_hashes import MISSING, Keys, Stacked, first_twins, is_filled
 from .stacking import stack_tables
 
@@ -34,7 +34,7 @@ class Copies:
 def find_copies(
     table: Stacked, columns: Rows, group: Collection[int], time: Collection[int]
 ) -> Copies:
-    """Compare rows without their id columns, and where that proves nothing, with them."""
+    """Compare rows without their id columns, then add those, the least like an id first."""
     ids = find_id_columns(table, columns)
     ids |= {j: spread_of(table.column(j), table.bounds) for j in (*group, *time) if j not in ids}
     content = columns[~np.isin(columns, list(ids))]
@@ -45,21 +45,21 @@ def find_copies(
         if j not in group and (j in time or table.is_time[j] or not spread.never_repeats)
     ]
     # A text, or an amount, can happen never to repeat.
-    unsure = [
-        j
-        for j, spread in ids.items()
-        if j not in doubtful and spread.n_shared and not (spread.restarts or is_named_id(table, j))
+    recurring = [
+        j for j in ids if j not in doubtful and ids[j].n_shared and not is_named_id(table, j)
     ]
+    unsure = [j for j in recurring if not ids[j].restarts]
+    restarting = [j for j in recurring if ids[j].restarts]
     restored = _telling_rows_apart(table, hashes, unsure, doubtful)
     ids = {j: spread for j, spread in ids.items() if j not in restored}
-    sure = [j for j in ids if j not in unsure]
+    sure = [j for j in ids if j not in recurring]
 
     owner = np.repeat(np.arange(len(table.sizes)), table.sizes)
     twin = np.arange(table.n_rows)
     copied, unchecked = np.zeros((2, table.n_rows), dtype=bool)
     decisive = any(spread.never_repeats and not spread.restarts for spread in ids.values())
     compared, seen, close_call = content, False, False
-    for added in (restored, unsure, sure):
+    for added in (restored, unsure, restarting, sure):
         compared = np.sort(np.r_[compared, added]).astype(np.intp) if added else compared
         if not len(compared) or (seen and not added):
             continue
@@ -162,7 +162,7 @@ class _View:
         if not self._whole and table.n_rows < _FEW_ROWS and not table.is_prose[position]:
             return nothing
         keys = table.column(position)
-        spread = spread_of(keys, table.bounds)
+        spread = column_spread(table, position, keys)
         if table.is_text[position] or is_named_id(table, position):
             # Oversampling repeats a name a few times; a category recurs far more often.
             many = min(spread.n_values / 2, max(100, spread.n_values / 10))

@@ -124,33 +124,28 @@ def audit_disjoint(
         later = layout.owner > 0
         early, tied = later & (times < times[latest]), later & (times == times[latest])
 
-    faults = {"rows": copies.copied, "groups": in_shared_group, "times": early}
-    notes = list(_notes(table, copies, unpaired, groups is not None, time is not None))
+    checks = {
+        "no copied row": copies.decisive,
+        "no shared group": groups is not None,
+        "times in order": time is not None,
+    }
     verdict: Verdict = "inconclusive"
-    if found := [name for name, rows in faults.items() if rows.any()]:
-        shared = " and ".join(name for name in found if name != "times")
-        clauses = [f"share {shared}"] * bool(shared) + ["are out of order in time"] * bool(
-            early.any()
-        )
-        verdict, headline, notes = "fail", f"the splits {', and '.join(clauses)}", []
+    notes: list[str] = []
+    if headline := _faults(copies.copied.any(), in_shared_group.any(), early.any()):
+        verdict = "fail"
     elif tied.any():
         headline = "one time lies in two splits, so `time` does not show which came first"
-        notes = [
-            overlap.describe("at the last time of") for overlap in layout.overlaps(tied, latest)
-        ]
+        notes = [tie.describe("at the last time of") for tie in layout.overlaps(tied, latest)]
         notes.append("cut between two times, not at a row number, or pass a finer `time`")
-    elif not (len(columns) or groups is not None or time is not None):
-        headline, notes = "no column is left to compare", []
-    elif not (copies.decisive or groups is not None or time is not None):
+    elif checked := [check for check, made in checks.items() if made]:
+        verdict = "pass"
+        headline = f"{first_few(layout.names, 5)} are disjoint: {', '.join(checked)}"
+        notes = list(_notes(table, copies, unpaired, groups is not None, time is not None))
+    elif len(columns):
         headline = "the columns are too coarse to tell a copied row from a look-alike"
         notes = ["pass groups= with an id for each row or subject, or the tables before encoding"]
     else:
-        checked = ["no copied row"] * copies.decisive + ["no shared group"] * (groups is not None)
-        checked += ["times in order"] * (time is not None)
-        verdict, headline = (
-            "pass",
-            f"{first_few(layout.names, 5)} are disjoint: {', '.join(checked)}",
-        )
+        headline = "no column is left to compare"
     return DisjointResult(
         verdict=verdict,
         headline=headline,
@@ -209,6 +204,14 @@ def _check_splits(splits: Any) -> None:
                 raise TypeError(f"splits[{name!r}] is a pair (X, y): pass the table X alone")
 
 
+def _faults(rows: object, groups: object, times: object) -> str:
+    shared = [name for name, found in (("rows", rows), ("groups", groups)) if found]
+    clauses = [f"share {' and '.join(shared)}"] if shared else []
+    if times:
+        clauses.append("are out of order in time")
+    return f"the splits {', and '.join(clauses)}" if clauses else ""
+
+
 def _positions(table: Stacked, names: set[Hashable]) -> list[int]:
     return [table.names.index(name) for name in names if name in table.names]
 
@@ -235,6 +238,8 @@ def _notes(
             f"file, pass groups={recurring[0]!r}"
         )
     unseen = ["near copies (cropped, rescaled or reworded rows)"]
-    unseen += ["different rows of one subject (pass groups=)"] * (not grouped)
-    unseen += ["training on the future (pass time=)"] * (not timed)
+    if not grouped:
+        unseen.append("different rows of one subject (pass groups=)")
+    if not timed:
+        unseen.append("training on the future (pass time=)")
     yield f"this cannot see {', or '.join(unseen)}"

@@ -1,7 +1,7 @@
 """Which columns identify a row, as opposed to describing it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +25,7 @@ class Spread:
     n_distinct: int  # summed over the splits
     n_shared: int  # how many of those an earlier split has as well
     n_beside_largest: int  # the most that `n_shared` could be
+    could_count: bool = True  # False for sentences, and for numbers too far apart to count rows
 
     @property
     def never_repeats(self) -> bool:
@@ -33,7 +34,18 @@ class Spread:
     @property
     def restarts(self) -> bool:
         """Like a row number that counts from 0 in each split."""
-        return self.never_repeats and 2 * self.n_shared > self.n_beside_largest
+        return self.could_count and self.never_repeats and 2 * self.n_shared > self.n_beside_largest
+
+
+def column_spread(table: Stacked, position: int, keys: Keys) -> Spread:
+    spread = spread_of(keys, table.bounds)
+    if not spread.restarts or table.is_time[position]:
+        return spread
+    if table.is_text[position]:
+        return replace(spread, could_count=not table.is_prose[position])
+    values = keys[keys != MISSING].view(float if table.is_float[position] else np.int64)
+    span = float(values.max()) - float(values.min())
+    return replace(spread, could_count=span < 10 * table.n_rows)
 
 
 def spread_of(keys: Keys, bounds: Rows) -> Spread:
@@ -57,7 +69,7 @@ def find_id_columns(table: Stacked, columns: Rows) -> dict[int, Spread]:
         keys = table.column(position)
         if table.is_float[position] and not _is_whole(keys).all():
             continue
-        spread = spread_of(keys, table.bounds)
+        spread = column_spread(table, position, keys)
         mostly_known = 2 * spread.n_values > table.n_rows
         if position in named or (mostly_known and (spread.never_repeats or not spread.n_shared)):
             ids[int(position)] = spread

@@ -16,8 +16,8 @@ from .predictors import Features, Predictor, Through
 
 __tracebackhide__ = True
 
-# The chance that any column is called a proxy by luck: half for the label, half for one class.
-_ALPHA = 0.005
+# A bound on the chance that any column is called a proxy by luck.
+_ALPHA = 0.01
 _SPARSE_CONTENDERS = 100
 
 
@@ -64,7 +64,9 @@ class Target:
             self.standardised = (both - both.mean(axis=1)[:, None]) / both.std(axis=1)[:, None]
 
     def proves(self, values: Array, n_predictors: int, one_class: int | None = None) -> bool:
-        alpha = _ALPHA / 2 / n_predictors
+        alpha = _ALPHA / n_predictors
+        if self.classifies and len(self.counts) > 2:
+            alpha /= 2  # half for the whole label, half for single classes
         if one_class is None:
             return beyond_luck(values, self.codes, alpha, ordered=not self.classifies)
         codes = (self.codes == one_class).astype(np.intp)
