@@ -320,6 +320,30 @@ def smoothed_to_the_global_mean(X, y, train):
     return X.assign(rate=X["site"].map(rates))
 
 
+@case()
+def step_of_a_fitted_pipeline(X, y):
+    projection = LinearDiscriminantAnalysis()
+    pipeline = make_pipeline(StandardScaler(), projection)
+    pipeline.fit(X[NUMERIC], y)  # leak
+    return projection.transform(X[NUMERIC].to_numpy())
+
+
+@case()
+def site_by_site(df):
+    rates = {}
+    for site in df["site"].unique():
+        rows = df[df["site"] == site]
+        rates[site] = rows["target"].mean()  # leak
+    return df[NUMERIC].assign(rate=df["site"].map(rates))
+
+
+@case("numpy")
+def stacked_labels(X_train, X_test, y_train, y_test):
+    labels = np.r_[y_train, y_test]
+    centre = labels.mean()  # leak
+    return X_train - centre, X_test - centre
+
+
 @pytest.mark.parametrize(("fn", "style", "columns"), CASES)
 def test_names_the_marked_line(fn, style, columns):
     location = probe(fn, "labels", style, columns)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 from pytest_leakaudit.leakage.locating import steps
 
@@ -72,6 +73,10 @@ def test_follows_a_function_installed_in_site_packages(tmp_path):
     path.write_text(SCRIPT)
     location = probe(defined_in(path), "labels", "numpy")
     assert (location.path, location.line) == (str(path), 3)
+
+
+def test_names_no_line_inside_a_library():
+    assert probe(Ridge().fit, "labels", frame=cohort()[["a", "day", "target"]]) is None
 
 
 def test_follows_a_notebook_cell(monkeypatch):
@@ -195,6 +200,16 @@ def leak_in_the_last_rounds(X, y):
     return X + total
 
 
+def long_loop_over_a_generator(X, y):
+    def numbers():
+        yield from range(10_000)
+
+    total = 0
+    for number in numbers():
+        total += number % 3
+    return X + total + y.mean()  # leak
+
+
 def many_calls(X, y):
     def one(number):
         return number % 2
@@ -204,7 +219,14 @@ def many_calls(X, y):
 
 
 @pytest.mark.parametrize(
-    "fn", [idle_loop_first, leak_in_every_round, leak_in_the_last_rounds, many_calls]
+    "fn",
+    [
+        idle_loop_first,
+        leak_in_every_round,
+        leak_in_the_last_rounds,
+        long_loop_over_a_generator,
+        many_calls,
+    ],
 )
 def test_long_loops_are_recorded_in_part(fn, monkeypatch):
     recorded = []

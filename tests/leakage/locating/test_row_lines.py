@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 from .probing import NUMERIC, is_marked, probe
 
@@ -155,6 +156,38 @@ def window_holds_its_own_label(df):
     df = df.sort_values("day", kind="stable")
     df["form"] = df["won"].rolling(3, min_periods=1).mean()  # leak
     return df.drop(columns=["won", "target"])
+
+
+@case("features")
+def sorted_by_a_perturbed_column(X):
+    X = X.sort_values("a").reset_index(drop=True)
+    X["total"] = X[NUMERIC].sum(axis=1)
+    X["z"] = X["total"] - X["total"].mean()  # leak
+    return X
+
+
+@case("future")
+def gaps_keep_their_rows(X):
+    X = X.sort_values("day", kind="stable").reset_index(drop=True)
+    values = X.gaps.where(X.day % 4 != 2) + X.a.cumsum()
+    values = values.interpolate()  # leak
+    return X.assign(filled=values.round(3))
+
+
+@case("future", "polars")
+def honest_lag_in_the_same_chain(X):
+    return (
+        X.sort("day", maintain_order=True)
+        .with_columns(pl.col("a").diff())
+        .with_columns(pl.col("a").rolling_mean(5, center=True))  # leak
+    )
+
+
+@case("features", "numpy")
+def sparse_rows(X):
+    counts = sparse.csr_matrix(np.round(X[:, :4] * 10))
+    counts = normalize(counts)
+    return StandardScaler(with_mean=False).fit_transform(counts)  # leak
 
 
 @pytest.mark.parametrize(("fn", "kind", "style"), CASES)

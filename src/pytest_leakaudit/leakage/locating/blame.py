@@ -22,7 +22,7 @@ def leaking_line(flow: Flow, columns: Sequence[Hashable]) -> tuple[str, int] | N
     culprit = _first(mixed, flow) if mixed else _arrival(output, flow)
     statement = culprit.step.statement if culprit else None
     if culprit and statement and culprit.step.role == "loop":
-        statement = _only_suspect(statement, culprit)
+        statement = _only_suspect(statement, culprit, flow)
     if culprit is None or statement is None:
         return None
     return statement.path, _line_within(statement, culprit, flow)
@@ -48,12 +48,13 @@ def _ancestry(output: Iterable[Difference]) -> list[Difference]:
 
 
 def _first(mixed: list[Difference], flow: Flow) -> Difference | None:
-    """The earliest, unless it is one of several columns whose rows were lost track of."""
+    """The earliest, unless its rows were lost track of and a later step may be at fault."""
     first = min(mixed, key=lambda found: found.order)
     if not flow.watch.is_by_row:
         return first
     rivals = (found for found in mixed if found.step.statement is not first.step.statement)
-    return None if _may_be_row_wise(first) and any(map(_may_be_row_wise, rivals)) else first
+    has_rival = any(not found.step.operation.plain for found in rivals)
+    return None if has_rival and _may_be_row_wise(first) else first
 
 
 def _may_be_row_wise(found: Difference) -> bool:
@@ -109,7 +110,7 @@ def _only_hands_on(copy: Difference) -> bool:
     return bare or any(read.is_result for read in copy.reads)
 
 
-def _only_suspect(loop: Statement, culprit: Difference) -> Statement | None:
+def _only_suspect(loop: Statement, culprit: Difference, flow: Flow) -> Statement | None:
     """The one statement of an unrecorded loop that can have mixed what differed on entry."""
     names, suspects = {read.path[0] for read in culprit.reads}, []
     for statement in loop.feeding(culprit.path[0]):
@@ -119,6 +120,8 @@ def _only_suspect(loop: Statement, culprit: Difference) -> Statement | None:
                 names |= statement.writes
             else:
                 suspects.append(statement)
+    # Those that ran in the recorded rounds did no harm there.
+    suspects = [suspect for suspect in suspects if suspect not in flow.by_statement] or suspects
     return suspects[0] if len(suspects) == 1 else None
 
 

@@ -45,6 +45,8 @@ class Explainer:
             self.operation = piece.operation_besides(step.followed)
         if any(part.is_code for path, part in step.reads.items() if path[0] in self._roots):
             self.operation = replace(self.operation, plain=False, names_columns=False)
+        elif self.operation.selectors_mix and self._has_perturbed_selector:
+            self.operation = replace(self.operation, plain=False)
 
     def explain(self, changes: dict[Path, Change]) -> dict[Path, Difference]:
         step = self._step
@@ -93,11 +95,8 @@ class Explainer:
             if moved := [read for read in namesakes if read.change.bags == change.bags]:
                 return "copy", moved
             is_same_column = isinstance(change.name, str) or operation.reorders
-            if (
-                is_same_column
-                and operation.plain
-                and not (operation.combines or self._spreads(change))
-            ):
+            is_copy = operation.plain and not (operation.combines or self._spreads(change))
+            if is_same_column and is_copy:
                 return "copy", namesakes + before
         if self._context.labels and (recoded := self._recoded(change)):
             return "copy", [recoded]
@@ -148,14 +147,18 @@ class Explainer:
             return True
         if self.operation.names_columns and read.path[:-1] in self._named:
             return False
+        frames = (namesake.path[:-1] for namesake in self._by_name.get(change.name, []))
+        if self.operation.plain and read.path[:-1] in frames:  # as in `df - means`
+            return False
         # polars returns groups in any order.
         is_unordered = self.operation.names_columns and _is_reordered(change)
-        return not (is_unordered or (self._context.labels and self._is_noisy))
+        is_noisy = self.operation.draws or bool(self._noisy - {read.path[0]})
+        return not (is_unordered or (self._context.labels and is_noisy))
 
     @cached_property
-    def _is_noisy(self) -> bool:
-        noise = (read for read in self._reads if read.path[0] in self._roots and not read.sources)
-        return self.operation.draws or any(read.change.length is None for read in noise)
+    def _noisy(self) -> set[Hashable]:
+        """The variables that differ for no reason of ours."""
+        return {read.path[0] for read in self._reads if not read.sources} & self._roots
 
     def _before(self, path: Path) -> list[Read]:
         """What is changed in place builds on what it was."""
@@ -173,10 +176,13 @@ class Explainer:
         return read.path != path, not read.is_result, unused, read.path[-1] != path[-1]
 
     @cached_property
+    def _has_perturbed_selector(self) -> bool:
+        return any(read.path[0] in self.operation.selectors for read in self._used)
+
+    @property
     def _is_selected(self) -> bool:
         """Whether labels choose the rows, as in `X[y == 1]`."""
-        selectors = self.operation.selectors
-        return self._context.labels and any(read.path[0] in selectors for read in self._used)
+        return self._context.labels and self._has_perturbed_selector
 
     def _spreads(self, change: Change) -> bool:
         """Whether labels changed the number of rows, or a column other than their own."""
@@ -207,6 +213,7 @@ class Explainer:
         else:
             return None
         lengths = {part.grid.length for part in step.reads.values() if part.grid}
+        lengths.add(sum(lengths))
         for read in candidates[-_MAX_CARRIERS:]:
             if is_recoding(change, read.change):
                 return read
@@ -221,7 +228,9 @@ class Explainer:
         assert self._step.statement is not None
         feeding = self._step.statement.feeding(name)
         names = {name for statement in feeding for name in statement.reads}
-        seen = [found for inner in feeding for found in self._context.by_statement[inner][:50]]
+        seen = [
+            found for inner in feeding for found in self._context.by_statement.get(inner, [])[:50]
+        ]
         reads = [read for read in self._used if read.path[0] in names]
         return [*reads, Read(("<earlier rounds>",), Change(None, None), seen)]
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.parallel import is_user_file
-from ...core.tables import Array, is_pandas
+from ...core.tables import Array, is_frame, is_pandas
 from .hashing import (
     INERT,
     LONG,
@@ -31,8 +31,10 @@ Path = tuple[Hashable, ...]
 INDEX = "<index>"
 
 _MAX_DEPTH = 5
-_KEPT_BYTES = 32 * 2**20  # of cell hashes in one run
+_KEPT_BYTES = 32 * 2**20  # of cell hashes in one run, at the least
+_KEPT_BYTES_PER_CELL = 12  # of the largest table: six versions of it, at two bytes a cell
 _CELLS_PER_UNIT = 20_000  # hashed in about the time that one step takes to record
+_OBJECTS_PER_UNIT = 300
 
 
 @dataclass(eq=False, slots=True)
@@ -77,9 +79,10 @@ class Fingerprinter:
 
     def __init__(self, columns: dict[int, Column]) -> None:
         self.work = 0.0
+        self.in_loop = False  # A loop must leave room for the hashes of what follows it.
         self.stamps: dict[int, int] = {}  # by handle: a digest of what the object was made from
         self._columns = columns
-        self._room = _KEPT_BYTES
+        self._kept, self._room = 0, _KEPT_BYTES
         self._tables: dict[int, tuple[weakref.ref[Any], Fingerprint]] = {}
 
     def take(self, value: Any, path: Path) -> Fingerprint:
@@ -131,6 +134,8 @@ class Fingerprinter:
             if table is None:
                 return None
             found = self._hash_table(table)
+            if isinstance(value, list | tuple) or getattr(table, "dtype", None) is np.dtype(object):
+                self.work += table.size / _OBJECTS_PER_UNIT
         except Exception:
             return None
         with suppress(TypeError):  # Lists cannot be referred to weakly.
@@ -141,6 +146,8 @@ class Fingerprinter:
     def _hash_table(self, table: Any) -> Fingerprint:
         shape = table.shape
         grid = Grid(shape[0], int(np.prod(shape[1:])))
+        if is_frame(table):
+            self._room = max(self._room, _KEPT_BYTES_PER_CELL * grid.length * grid.width)
         found: Fingerprint = {}
         for name, position, hashes in hash_columns(table):
             column = grid.columns[name] = self._keep(hashes)
@@ -161,13 +168,13 @@ class Fingerprinter:
 
     def _keep(self, hashes: Array, narrow: bool = True) -> Column:
         digest = zlib.crc32(hashes.data) | len(hashes) << 32
-        if digest not in self._columns:
+        if digest not in self._columns or self._columns[digest].cells is None:
             cells = hashes.astype(np.uint16) if narrow and len(hashes) > LONG else hashes
-            self._room -= cells.nbytes
+            fits = self._kept + cells.nbytes <= self._room / (2 if self.in_loop else 1)
+            self._kept += fits * cells.nbytes
             bag = int(hashes.sum(dtype=np.uint64))
             is_constant = len(hashes) == 0 or bag == int(hashes[0]) * len(hashes)
-            kept = cells if self._room > 0 else None
-            self._columns[digest] = Column(digest, bag, is_constant, kept)
+            self._columns[digest] = Column(digest, bag, is_constant, cells if fits else None)
         return self._columns[digest]
 
 

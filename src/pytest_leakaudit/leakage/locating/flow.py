@@ -5,6 +5,7 @@ from collections import defaultdict
 from .differences import Change, Difference, Read
 from .explaining import Context, Explainer
 from .fingerprints import Path
+from .statements import Statement
 from .steps import Step
 from .watching import Watch, WatchedRows
 
@@ -19,7 +20,8 @@ class Flow:
         self._forks: dict[Step, Step] = {}
         twins = {step.key: step for step in probed}
         self._shared = {step.key for step in real if step.key in twins}
-        context = Context(watch.labels, WatchedRows(watch), [], defaultdict(list))
+        self.by_statement: dict[Statement | None, list[Difference]] = defaultdict(list)
+        context = Context(watch.labels, WatchedRows(watch), [], self.by_statement)
         for order, step in enumerate(real):
             if (twin := twins.get(step.key)) is None:
                 continue
@@ -27,7 +29,7 @@ class Flow:
             context.rows.follow(step, twin, explainer.operation)
             self._explainers[step.key] = explainer
             found = self._found[step.key] = explainer.explain(_written(step, twin))
-            context.by_statement[step.statement].extend(found.values())
+            self.by_statement[step.statement].extend(found.values())
         self.output = list(self._found[real[-1].key].values())
 
     def _reads(self, real: Step, probed: Step) -> list[Read]:

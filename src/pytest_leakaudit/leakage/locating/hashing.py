@@ -22,6 +22,7 @@ INERT = (type, ModuleType, FunctionType, BuiltinFunctionType, np.ufunc, logging.
 MAX_ITEMS = 48  # of a container, or columns of an array, that are told apart
 LONG = 20_000  # rows, beyond which fewer hashes are kept
 
+_MAX_OBJECTS = 50_000  # inside one that is compared whole
 _MAX_COLUMNS = 150  # of a frame
 _JITTER = np.uint64(2**24)  # leaves a float eight digits
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -162,6 +163,8 @@ class State(pickle.Pickler):
         if value is tuple or value is getattr:
             return NotImplemented
         self.objects += 1
+        if self.objects > _MAX_OBJECTS:
+            raise OverflowError("too large to read after every line")
         if isinstance(value, INERT):
             return tuple, ()
         if isinstance(value, np.ndarray) and value.dtype.names:  # Padding holds stray bytes.

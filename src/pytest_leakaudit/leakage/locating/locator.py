@@ -1,8 +1,10 @@
-"""Trace a real and a probed call, and name the line at which they first part for good."""
+"""Trace a real and a probed call, and name the line through which the probe got out."""
 
 import functools
 import inspect
 import linecache
+import os
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -15,6 +17,15 @@ from .tracing import Plan, trace
 from .watching import Watch
 
 Prepare = Callable[[], AbstractContextManager[dict[str, Any]]]
+
+_LIBRARIES = sys.stdlib_module_names | {
+    "joblib",
+    "numpy",
+    "pandas",
+    "pytest_leakaudit",
+    "scipy",
+    "sklearn",
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ def locate(
     `n_rows` input rows, of the rows whose output should not have changed.
     """
     try:
-        plan = Plan(own_files=_files_of(fn))
+        plan = Plan(installed=_home_of(fn))
         runs = []
         for prepare in (real, probed):
             with prepare() as arguments:
@@ -58,9 +69,14 @@ def locate(
     return Location(path, line, linecache.getline(path, line).strip())
 
 
-def _files_of(fn: Any) -> frozenset[str]:
-    """The file that defines `fn` is followed even when it is installed like a library."""
+def _home_of(fn: Any) -> tuple[str, ...]:
+    """The file and package that define `fn`: the user's own, even when installed."""
     while isinstance(fn := inspect.unwrap(fn), functools.partial):
         fn = fn.func
-    code = getattr(fn, "__code__", None) or getattr(type(fn).__call__, "__code__", None)
-    return frozenset([code.co_filename] if code else [])
+    package = (getattr(fn, "__module__", None) or "").partition(".")[0]
+    is_estimator = hasattr(getattr(fn, "__self__", None), "get_params")
+    code = getattr(fn if inspect.isroutine(fn) else type(fn).__call__, "__code__", None)
+    if code is None or is_estimator or package in _LIBRARIES:
+        return ()
+    folders = getattr(sys.modules.get(package), "__path__", ())
+    return code.co_filename, *(os.path.join(folder, "") for folder in folders)

@@ -47,10 +47,10 @@ def realigned(mask: Array, columns: Sequence[Change]) -> Marks | None:
     for chosen in [anchors, *([anchor] for anchor in anchors)] if anchors else []:
         wanted, offered = (joint(cells) for cells in zip(*chosen, strict=True))
         wanted = wanted[mask]
-        distinct = len(np.unique(wanted))
-        if distinct >= (0.9 if chosen is anchors else 1) * len(wanted):
-            if (positions := _positions(wanted, offered)) is not None:
-                return Marks(mask, positions)
+        # Rows that agree in every anchor are paired in their order; one column must be a key.
+        identifies = len(np.unique(wanted)) >= (0.9 if chosen is anchors else 1) * len(wanted)
+        if identifies and (positions := _positions(wanted, offered)) is not None:
+            return Marks(mask, positions)
     return None
 
 

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .accesses import accesses_in, is_stacking, root_name
+from .accesses import accesses_in, is_stacking
 
 
 def _names(text: str) -> frozenset[str]:
@@ -56,12 +56,14 @@ _COPYING = _names(
 _ELEMENTWISE = _names(
     "abs log log1p log2 log10 exp expm1 sqrt square sign sin cos tanh round floor ceil clip isin "
     "is_in eq ne gt ge lt le isna isnull notna notnull isnan is_null is_not_null nan_to_num "
-    "map replace replace_strict lower upper strip to_datetime to_numeric when then otherwise"
+    "map replace replace_strict lower upper strip to_datetime to_numeric when"
 )
 # Can neither mix rows nor fit anything.
 _PLAIN = (_REORDERING - {"sorted", "compress"}) | _COPYING | _ELEMENTWISE
 # Combine their arguments cell by cell, as operators do.
-_COMBINING = _names("where fillna fill_null fill_nan mask add sub mul div maximum minimum then")
+_COMBINING = _names(
+    "where fillna fill_null fill_nan mask add sub mul div maximum minimum then otherwise"
+)
 # Hand pieces of a table to a function, and do nothing else to them.
 APPLYING = _names(
     "apply transform agg aggregate pipe map map_groups map_elements map_batches partial "
@@ -85,33 +87,35 @@ class Operation:
     names_columns: bool = False
     draws: bool = False
     selectors: frozenset[str] = frozenset()  # the values that choose rows or cells
+    selectors_mix: bool = False  # as in `X[:, X.var(axis=0) > 0]`
 
 
 def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Operation:
     """Functions named in `followed` were traced, and answer for themselves."""
     nodes = [node for top in code for node in ast.walk(top) if called(node) not in followed]
+    subscripts = [n for n in nodes if isinstance(n, ast.Subscript) and not is_stacking(n)]
+    indexes = [node.slice for node in subscripts if not isinstance(node.slice, ast.Lambda)]
+    choosing = {inner for index in indexes for inner in ast.walk(index)}
     bounds = {inner for node in nodes if isinstance(node, ast.Slice) for inner in ast.walk(node)}
-    nodes = [node for node in nodes if node not in bounds]
-    words = {called(node) for node in nodes}
-    words |= {getattr(node, "arg", getattr(node, "attr", "")) for node in nodes} & {
-        *("r_", "ignore_index")
-    }
-    subscripts = [node for node in nodes if isinstance(node, ast.Subscript)]
-    indexes = [node.slice for node in subscripts if not is_stacking(node)]
-    stores = any(isinstance(node.ctx, ast.Store) for node in subscripts)
-    offset = bool(words & _JOINING or stores) and any(map(_is_offset, indexes))
-    shifts = offset or bool(words & _SHIFTING)
+    acting = [node for node in nodes if node not in choosing]
+    spelt = {getattr(node, "arg", None) or getattr(node, "attr", None) for node in acting}
+    words = {called(node) for node in acting} | spelt.intersection(["r_", "ignore_index"])
+    # Slices that are stored or joined again may have moved.
+    placed = words & _JOINING or any(isinstance(node.ctx, ast.Store) for node in subscripts)
+    offsets = [bound for node in subscripts if placed and node in acting for bound in _ends(node)]
+    shifts = any(map(_is_lag, offsets)) or bool(words & _SHIFTING)
     return Operation(
-        plain=not (shifts or any(map(mixes, nodes))),
-        combines=bool(words & _COMBINING) or any(map(combines, nodes)),
-        reorders=bool(words & _REORDERING) and not offset,
+        plain=not (shifts or any(map(mixes, acting))),
+        combines=any(map(combines, acting)),
+        reorders=bool(words & _REORDERING) and not offsets,
         keeps_order=words & _REORDERING <= {"groupby", "hstack", "append", "join", "merge"},
         sorts=bool(words & _SORTING),
         shifts=shifts,
         renumbers=bool(words & _RENUMBERING),
-        draws=bool(words & _UNSEEDED),
         names_columns=bool(words & _NAMING),
+        draws=bool(words & _UNSEEDED),
         selectors=frozenset(access.text for access in accesses_in(indexes)),
+        selectors_mix=any(mixes(node) for node in nodes if node in choosing and node not in bounds),
     )
 
 
@@ -128,9 +132,9 @@ def mixes(node: ast.AST) -> bool:
         return isinstance(node, ast.MatMult | ast.SetComp | ast.DictComp)
     name = called(node)
     if name == "where":  # With one argument it lists positions.
-        return len(node.args) == 1 and root_name(node.func) in ("np", "numpy")
+        return len(node.args) == 1 and _is_numpy(node.func)
     if name == "sort":
-        return root_name(node.func) in ("np", "numpy") or not (node.args or node.keywords)
+        return _is_numpy(node.func) or not (node.args or node.keywords)
     strategy = any(keyword.arg in ("strategy", "method") for keyword in node.keywords)
     return strategy or not (name in _PLAIN or name in _COMBINING)
 
@@ -152,12 +156,25 @@ def combines(node: ast.AST) -> bool:
         case ast.Compare():
             operands = [node.left, *node.comparators]
         case ast.AugAssign():
-            operands = [node.target, node.value]
+            return not isinstance(node.value, ast.List) and bool(accesses_in([node.value]))
+        case ast.Call(func=ast.Attribute(value=owner, attr=name)) if name in _COMBINING:
+            operands = [*node.args, *([] if _is_numpy(node.func) else [owner])]
         case _:
             return False
     return sum(bool(accesses_in([operand])) for operand in operands) > 1
 
 
-def _is_offset(index: ast.expr) -> bool:
+def _is_numpy(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in ("np", "numpy")
+
+
+def _ends(node: ast.Subscript) -> list[ast.expr]:
+    """The bounds of a slice of rows."""
+    index = node.slice
     first = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
-    return isinstance(first, ast.Slice) and (first.lower or first.upper) is not None
+    return list(filter(None, [first.lower, first.upper])) if isinstance(first, ast.Slice) else []
+
+
+def _is_lag(bound: ast.expr) -> bool:
+    """`y[1:]` and `y[:-h]` are lags; `y[:n]` and `y[800:]` are more likely a split."""
+    return isinstance(bound, ast.UnaryOp) or getattr(bound, "value", None) in range(1, 15)

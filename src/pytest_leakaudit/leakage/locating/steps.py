@@ -146,6 +146,7 @@ class Recorder:
         """Record what a statement has bound, changed or returned."""
         assert step.statement is not None
         values = dict(returned)
+        self.fingerprinter.in_loop = step.statement.loop is not None
         for target in step.statement.changes:
             try:
                 table, _ = look_up(target, variables)

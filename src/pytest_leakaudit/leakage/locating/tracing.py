@@ -26,7 +26,7 @@ Listener = Callable[[FrameType, str, Any], Any]
 class Plan:
     """What the two runs share, so that their steps match."""
 
-    own_files: frozenset[str]
+    installed: tuple[str, ...]  # the starts of paths that are followed though they are libraries
     keys: dict[Hashable, int] = field(default_factory=dict)
     columns: dict[int, Column] = field(default_factory=dict)
     skipped: dict[int, bool] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class _Tracer:
     def _enter(self, frame: FrameType) -> Listener | None:
         code, caller = frame.f_code, self.stack[-1]
         if (path := code.co_filename) not in self._sources:
-            followed = path in self.plan.own_files or is_user_file(path)
+            followed = path.startswith(self.plan.installed) or is_user_file(path)
             self._sources[path] = source_of(frame) if followed else None
         source, step = self._sources[path], caller.step
         if source is None or step is None or code.co_name in _INLINE:
@@ -177,6 +177,7 @@ class _Tracer:
 
     def _leave(self, frame: FrameType, value: Any) -> None:
         active = self.stack.pop()
+        frame.f_trace = None  # A generator may be resumed while nothing is being recorded.
         self._end(active, _variables(frame), {RETURNED: value})
         step, last = self.stack[-1].step, active.last
         if step is None or last is None:
@@ -184,8 +185,9 @@ class _Tracer:
         alias = ("<result>", active.key, last.key if frame in self._generators else 0)
         step.read_from(last, RETURNED, alias, used=True)
         # What it did to its arguments in place is the callee's doing, not the caller's.
+        parameters = _parameters(frame)
         for path, writer in active.scope.items():
-            if path[0] in _parameters(frame) and writer.role != "call":
+            if path[0] in parameters and writer.role != "call":
                 step.reads[alias, "<changed>", *path] = writer.writes[path]
                 step.origins[alias, "<changed>", *path] = writer, path
 
