@@ -68,19 +68,22 @@ FAMILIES = {
             side=["upper edge", "flatter edge"],
         )
     ],
+    "5 to 200 groups with random effects, tolerance 0": [
+        *grid(models.hospitals, 1000, n_groups=[5, 15, 200], size=[20, 100], tolerance=[0])
+    ],
     "3 to 50 classes": [*grid(models.many_classes, 300, n=[300, 3000], n_classes=[3, 10, 50])],
 }
 
 
 def main():
-    print(f"{'family':48} scenarios   mean  worst (runs)")
+    print(f"{'family':50} scenarios   mean  worst (runs)")
     for family, scenarios in FAMILIES.items():
         rates = [
             (rate(audit_calibrated, scenario, runs, seed), runs)
             for seed, (scenario, runs) in enumerate(scenarios)
         ]
         mean, (worst, runs) = fmean(share for share, _ in rates), max(rates)
-        print(f"{family:48} {len(rates):9}  {mean:.3f}  {worst:.3f} ({runs:,})", flush=True)
+        print(f"{family:50} {len(rates):9}  {mean:.3f}  {worst:.3f} ({runs:,})", flush=True)
 
 
 if __name__ == "__main__":

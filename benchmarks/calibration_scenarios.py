@@ -126,6 +126,14 @@ def visits(rng, n_patients, mean_visits, correlation, scores=usual, side="perfec
     return {"y_true": ndtr(latent) < truth(p, side), "y_prob": p, "groups": patient}
 
 
+def hospitals(rng, n_groups, size, tolerance=TOLERANCE):
+    """Groups of unlike scores, each with a random effect of its own."""
+    group = np.repeat(np.arange(n_groups), size)
+    signal, noise = rng.normal(-0.5, 1.5, len(group)), rng.normal(size=len(group))
+    y = signal + rng.normal(size=n_groups)[group] + noise > 0
+    return {"y_true": y, "y_prob": ndtr(signal / 2**0.5), "groups": group, "tolerance": tolerance}
+
+
 def distorted_visits(rng, distortion, **design):
     model = visits(rng, **design)
     return {**model, "y_prob": DISTORTIONS[distortion](model["y_prob"])}

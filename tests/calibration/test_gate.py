@@ -23,6 +23,7 @@ WITHIN_ALLOWANCE = {
         for design in models.DESIGNS
     },
     "visits": partial(models.visits, n_patients=100, mean_visits=8, correlation=0.8, uneven=True),
+    "few groups": partial(models.hospitals, n_groups=6, size=200, tolerance=0),
     "classes": partial(models.many_classes, n=300, n_classes=5),
 }
 

@@ -11,6 +11,7 @@ from .sampling import LabelPart
 _FITTED_PARAMETERS = 2
 # Few events say little on how events cluster, so this many fully correlated ones are added.
 _PRIOR_EVENTS = 3
+_TYPICAL_LEVEL = 0.002  # of one contrast
 
 
 def correlation_bound(cases: Cases, label_part: LabelPart) -> float:
@@ -54,13 +55,20 @@ def design_effects(
         return np.ones(len(contrasts))
     positions = (cases.groups, range_of_row(cuts))
 
-    def inflation(values: Floats) -> Floats:
+    def inflation(values: Floats, weights: Floats) -> Floats:
         by_group = sparse.csr_array((values, positions))
-        together = ((contrasts @ (by_group.T @ by_group).toarray()) * contrasts).sum(1)
-        return ratio_or(together, contrasts**2 @ sums(values**2, cuts), 1)
+        together = ((weights @ (by_group.T @ by_group).toarray()) * weights).sum(1)
+        return ratio_or(together, weights**2 @ sums(values**2, cuts), 1)
 
-    sandwich, if_identical = map(inflation, _residuals(cases, label_part))
-    return np.maximum(np.maximum(sandwich, 1 + correlation * (if_identical - 1)), 1)
+    residuals, deviations = _residuals(cases, label_part)
+    pooled = 1 + correlation * (inflation(deviations, contrasts) - 1)
+    sandwich = inflation(residuals, contrasts)
+    # With few groups the sandwich is itself uncertain: widen it as Student's t would, but not
+    # beyond the worst that groups of these sizes can do.
+    freedom = max(_evenness(np.bincount(cases.groups)) - _FITTED_PARAMETERS, 1)
+    widening = (special.stdtrit(freedom, _TYPICAL_LEVEL) / special.ndtri(_TYPICAL_LEVEL)) ** 2
+    widened = np.minimum(sandwich * widening, inflation(deviations, np.abs(contrasts)))
+    return np.asarray(np.max([pooled, sandwich, widened], axis=0).clip(1))
 
 
 def effective_rows(cases: Cases, correlation: float) -> float:

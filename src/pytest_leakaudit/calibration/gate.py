@@ -76,12 +76,11 @@ def examine(cases: Cases, design: Design, *, mean_only: bool = False) -> Evidenc
     inflation = design_effects(
         cases, design.label_part, design.correlation, contrasts.cuts, contrasts.weights
     )
-    readings = [
-        _test(cases, part, edges, contrasts, inflation) for part in design.label_part.readings()
-    ]
-    (log_p, departure), (other_log_p, _) = readings[0], readings[-1]
-    strength, log_p = log_p + other_log_p, np.maximum(log_p, other_log_p)
-    departure = np.where(readings[0][0] < 0, departure, readings[-1][1])
+    readings = design.label_part.readings()
+    log_ps, departures = np.stack(
+        [_test(cases, part, edges, contrasts, inflation) for part in readings], axis=1
+    )
+    log_p, strength = log_ps.max(axis=0), log_ps.sum(axis=0)
     adjusted = log_p - np.log(contrasts.shares)
 
     suspects: list[Suspect] = []
@@ -90,7 +89,8 @@ def examine(cases: Cases, design: Design, *, mean_only: bool = False) -> Evidenc
     while len(candidates):
         starts, stops = contrasts.cuts[contrasts.runs[candidates]].T
         best = candidates[0]
-        suspects.append(Suspect(int(starts[0]), int(stops[0]), departure[best] > 0, adjusted[best]))
+        above = departures[log_ps[:, best].argmin(), best] > 0
+        suspects.append(Suspect(int(starts[0]), int(stops[0]), above, adjusted[best]))
         candidates = candidates[(stops <= starts[0]) | (starts >= stops[0])]
     return Evidence(min(float(adjusted.min()), 0), suspects)
 
