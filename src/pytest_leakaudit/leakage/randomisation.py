@@ -25,8 +25,8 @@ _STREAM = 3
 _PERMUTATIONS = 4999
 _CALLS_PER_LOOK = 64
 _CYCLE = ("true", "flipped", "skewed", "oppositely skewed", *["shuffled"] * 4)
-# Three statistics at up to three looks: honest code fails at most 9 times in 2,500.
-_ALPHA = 0.0004
+# Three statistics at up to three looks: honest code fails at most 9 times in 5,000.
+_ALPHA = 0.0002
 _WORTH_ANOTHER_LOOK = (0.1, 0.02, 0.0)
 _RESPONSE_ALPHA = 0.004
 _RESPONSE_BATCHES = (4, 8, 16, 32)
