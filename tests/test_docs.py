@@ -1,4 +1,4 @@
-"""The Python blocks of each page, in order, make one test module, which must pass."""
+"""The Python blocks of each page, in order, make one test module, which must do what it shows."""
 
 import re
 from pathlib import Path
@@ -6,15 +6,45 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_blocks_run(page, pytester):
+def run_blocks(page, pytester):
     pytester.makepyfile(test_page="\n\n".join(blocks(page, "python")))
-    outcome = pytester.runpytest_subprocess()
-    assert outcome.ret == pytest.ExitCode.OK
+    return pytester.runpytest_subprocess("--hypothesis-seed=0")
+
+
+@pytest.mark.parametrize("page", [p for p in MANUAL if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_blocks_pass(page, pytester):
+    assert run_blocks(page, pytester).ret == pytest.ExitCode.OK
+
+
+def test_the_readme_shows_the_failure_that_its_test_gives(pytester):
+    outcome = run_blocks(README, pytester)
+    outcome.assert_outcomes(passed=1, failed=1)
+
+    def outline(text):
+        """The last digits move with library versions, and the indent with pytest's."""
+        return " ".join(re.sub(r"(0\.\d)\d+", r"\1", text).split())
+
+    assert outline(blocks(README, "text")[0]) in outline(outcome.stdout.str())
+
+
+def test_the_make_targets_that_pages_name_exist():
+    text = "\n".join(page.read_text("utf-8") for page in [README, *MANUAL])
+    named = set(re.findall(r"(?:^|`)make (\w+)(?: +#|`)", text, re.M))
+    defined = set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text("utf-8"), re.M))
+    assert {"demo", "test"} <= named <= defined
+
+
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
+def test_links_and_benchmarks_exist(page):
+    text = page.read_text("utf-8")
+    paths = [page.parent / link for link in re.findall(r"\]\((?!https?:)([^)#]+)", text)]
+    paths += [ROOT / f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", text)]
+    assert [path for path in paths if not path.exists()] == []
