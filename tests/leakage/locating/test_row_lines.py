@@ -190,6 +190,24 @@ def sparse_rows(X):
     return StandardScaler(with_mean=False).fit_transform(counts)  # leak
 
 
+@case("features")
+def clipped_part_by_part(train_df, test_df):
+    both = pd.concat([train_df, test_df])
+    for part in (train_df, test_df):
+        high = both["a"].quantile(0.9)  # leak
+        part["a"] = part["a"].clip(0, high)
+    return train_df, test_df
+
+
+@case("features", "numpy")
+def counted_row_by_row(X):
+    counts = {}
+    for row in X:
+        size = np.digitize(np.linalg.norm(row[:4]), [3, 6])
+        counts[size] = counts.get(size, 0) + 1  # leak
+    return X * counts[2]
+
+
 @pytest.mark.parametrize(("fn", "kind", "style"), CASES)
 def test_names_the_marked_line(fn, kind, style):
     location = probe(fn, kind, style)

@@ -74,7 +74,8 @@ def _arrival(output: list[Difference], flow: Flow) -> Difference | None:
             chains.append([pair for pair in pairwise(line) if pair[0].step.role in _OWN_ROLES])
     for chain in chains:
         for copy, source in chain:
-            if _in_table(copy) and (not _in_table(source) or _is_renamed(copy, source)):
+            is_spelt = _is_renamed(copy, source) and copy.change.name in copy.step.spelt
+            if _in_table(copy) and (is_spelt or not _in_table(source)):
                 return copy
     for chain in chains[:1]:
         # The label column was left in a frame that then lost its names, or is all there is.

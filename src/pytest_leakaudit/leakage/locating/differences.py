@@ -63,6 +63,7 @@ class Difference:
     kind: Kind
     reads: list["Read"]
     crossed: bool | None = None  # whether it differs in a watched row
+    row: Step | None = None  # the step that took the one perturbed row it stems from
 
     def __post_init__(self) -> None:
         self.sources = list(dict.fromkeys(found for read in self.reads for found in read.sources))

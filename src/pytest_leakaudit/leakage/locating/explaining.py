@@ -7,6 +7,7 @@ from functools import cached_property
 from .differences import Change, Difference, Kind, Read
 from .fingerprints import INDEX, Path
 from .recoding import has_same_changes, is_recoding
+from .single_rows import is_tally, row_behind
 from .statements import Statement
 from .steps import Step
 from .watching import WatchedRows
@@ -82,22 +83,26 @@ class Explainer:
             kind = "confined"
         elif crossed and not self._context.labels:
             kind = "mix"
+        row = None
+        if crossed is None and not self._context.labels:
+            if (row := row_behind(self._step, change, reads)) is not None:
+                kind = "copy"
+            elif is_tally(self._step, change, reads):
+                kind = "mix"
         # Of the writes into one column, the first that reached a watched row is enough.
         earlier = [read for read in reads if read.path == path and _has_crossed(read)]
-        return Difference(self._step, self._order, path, change, kind, earlier or reads, crossed)
+        return Difference(
+            self._step, self._order, path, change, kind, earlier or reads, crossed, row
+        )
 
     def _classify(self, path: Path, change: Change) -> tuple[Kind, list[Read]]:
         if same := self._by_digests.get(change.digests):
             return "copy", [min(same, key=lambda read: self._distance(path, read))]
         operation, before = self.operation, self._before(path)
         namesakes = self._by_name.get(change.name, []) if change.name is not None else []
-        if namesakes and not (operation.shifts or self._is_selected):
-            if moved := [read for read in namesakes if read.change.bags == change.bags]:
-                return "copy", moved
-            is_same_column = isinstance(change.name, str) or operation.reorders
-            is_copy = operation.plain and not (operation.combines or self._spreads(change))
-            if is_same_column and is_copy:
-                return "copy", namesakes + before
+        moved = [read for read in namesakes if read.change.bags == change.bags]
+        if moved and not (operation.shifts or self._is_selected):
+            return "copy", moved
         if self._context.labels and (recoded := self._recoded(change)):
             return "copy", [recoded]
         if self._step.role == "loop":
@@ -131,7 +136,7 @@ class Explainer:
 
     @cached_property
     def _words(self) -> set[str]:
-        return self._step.words.union(self._step.statement.texts if self._step.statement else ())
+        return self._step.spelt
 
     @cached_property
     def _named(self) -> set[Path]:
@@ -141,14 +146,18 @@ class Explainer:
 
     def _may_feed(self, read: Read, change: Change) -> bool:
         """Whether a column that was read with its whole frame can be behind a new value."""
-        if not isinstance(read.change.name, str) or not read.path[1:] or read.is_result:
+        if read.change.name is None or not read.path[1:] or read.is_result:
             return True
-        if read.change.name in self._words:
-            return True
-        if self.operation.names_columns and read.path[:-1] in self._named:
-            return False
+        operation, is_named = self.operation, isinstance(read.change.name, str)
         frames = (namesake.path[:-1] for namesake in self._by_name.get(change.name, []))
-        if self.operation.plain and read.path[:-1] in frames:  # as in `df - means`
+        # Each column of `df - means` or `X[rows]` comes from the column of its own name.
+        if operation.plain and read.path[:-1] in frames and not self._is_selected:
+            if operation.reorders and not operation.combines:
+                return False
+            return not is_named or read.change.name in self._words
+        if not is_named or read.change.name in self._words:
+            return True
+        if operation.names_columns and read.path[:-1] in self._named:
             return False
         # polars returns groups in any order.
         is_unordered = self.operation.names_columns and _is_reordered(change)

@@ -27,9 +27,10 @@ _REORDERING = (
     | _JOINING
     | _names(
         "take gather sample shuffle reindex merge merge_asof join join_asof head tail slice "
-        "train_test_split array_split delete flip reversed sorted explode compress"
+        "train_test_split array_split delete flip reversed explode melt unpivot sorted compress"
     )
 )
+_USUALLY_IN_ORDER = _names("groupby hstack append join merge")
 # Forget the labels that pandas keeps for rows.
 _RENUMBERING = _names("reset_index ignore_index merge merge_asof")
 # Move values from one row to another.
@@ -80,7 +81,7 @@ class Operation:
     plain: bool = True  # only copies, rearranges or recodes
     combines: bool = False  # joins several values cell by cell
     reorders: bool = False
-    keeps_order: bool = True  # as far as is known: grouping and merging usually do
+    keeps_order: bool = True  # as far as is known
     sorts: bool = False
     shifts: bool = False
     renumbers: bool = False
@@ -108,7 +109,7 @@ def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Ope
         plain=not (shifts or any(map(mixes, acting))),
         combines=any(map(combines, acting)),
         reorders=bool(words & _REORDERING) and not offsets,
-        keeps_order=words & _REORDERING <= {"groupby", "hstack", "append", "join", "merge"},
+        keeps_order=bool(offsets) or words & _REORDERING <= _USUALLY_IN_ORDER,
         sorts=bool(words & _SORTING),
         shifts=shifts,
         renumbers=bool(words & _RENUMBERING),
@@ -135,7 +136,7 @@ def mixes(node: ast.AST) -> bool:
         return len(node.args) == 1 and _is_numpy(node.func)
     if name == "sort":
         return _is_numpy(node.func) or not (node.args or node.keywords)
-    strategy = any(keyword.arg in ("strategy", "method") for keyword in node.keywords)
+    strategy = any(keyword.arg in ("strategy", "method", "stratify") for keyword in node.keywords)
     return strategy or not (name in _PLAIN or name in _COMBINING)
 
 

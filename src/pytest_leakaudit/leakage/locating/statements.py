@@ -109,6 +109,15 @@ class Statement:
         }
 
     @property
+    def is_for(self) -> bool:
+        return self.is_loop and isinstance(getattr(self.nodes[0], "ctx", None), ast.Store)
+
+    @cached_property
+    def accumulates(self) -> bool:
+        """Whether it adds to what an earlier round of a loop may have left."""
+        return bool(self.changes) or not set(self.binds).isdisjoint(self.reads)
+
+    @property
     def repeats(self) -> bool:
         return self.is_loop or self.loop is not None
 
@@ -132,7 +141,10 @@ class Statement:
     def texts(self) -> frozenset[str]:
         constants = (node.value for node in self.walk() if isinstance(node, ast.Constant))
         attributes = (node.attr for node in self.walk() if isinstance(node, ast.Attribute))
-        return frozenset([*(text for text in constants if isinstance(text, str)), *attributes])
+        keywords = (node.arg for node in self.walk() if isinstance(node, ast.keyword))
+        return frozenset(
+            text for text in (*constants, *attributes, *keywords) if isinstance(text, str)
+        )
 
     @cached_property
     def path_names(self) -> list[str]:

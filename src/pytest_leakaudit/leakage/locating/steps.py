@@ -39,6 +39,11 @@ class Step:
     followed: frozenset[str] = frozenset()  # the functions of the user's that it called
     taken: Array | slice | None = None
 
+    @property
+    def spelt(self) -> set[str]:
+        """Every text in its statement and variables that may name a column."""
+        return self.words.union(self.statement.texts if self.statement else ())
+
     def read_from(self, source: "Step", root: Hashable, alias: Hashable, used: bool) -> None:
         for path, part in source.writes.items():
             if path[0] == root:
@@ -160,7 +165,7 @@ class Recorder:
                         step.origins[name, *path] = origin
         bound = {*step.statement.binds, *values}
         # The later rounds of a `for` hold the reads of the first, which the body has outdated.
-        is_header = step.statement.is_loop and step.role != "loop"
+        is_header = step.statement.is_for and step.role != "loop"
         for name in [*step.statement.binds, *([] if is_header else step.statement.touches)]:
             if name in variables:
                 values[name] = variables[name]

@@ -140,7 +140,7 @@ class _Tracer:
         if statement is None or (active.step is not None and active.step.statement is statement):
             return self._on_event
         variables = _variables(frame)
-        self._end(active, variables, {})
+        self._end(active, variables, {}, frame.f_lineno)
         around = active.rounds.get(statement.loop, active.key)
         key = self._next_key(active, around, statement.line)
         step = active.step = Step(key, "statement", statement, statement.operation, active.last)
@@ -151,7 +151,7 @@ class _Tracer:
             first, began = active.loops.setdefault(loop, (step, active.step_began))
             if self._skips(key, began):
                 return self._skip_loop(step, statement, variables)
-            if first is not step and statement.binds:  # `for` evaluates its iterable once.
+            if first is not step and statement.is_for:  # `for` evaluates its iterable once.
                 step.reads, step.origins = dict(first.reads), dict(first.origins)
                 step.used = set(first.used)
                 return self._on_event
@@ -178,7 +178,7 @@ class _Tracer:
     def _leave(self, frame: FrameType, value: Any) -> None:
         active = self.stack.pop()
         frame.f_trace = None  # A generator may be resumed while nothing is being recorded.
-        self._end(active, _variables(frame), {RETURNED: value})
+        self._end(active, _variables(frame), {RETURNED: value}, None)
         step, last = self.stack[-1].step, active.last
         if step is None or last is None:
             return
@@ -191,10 +191,17 @@ class _Tracer:
                 step.reads[alias, "<changed>", *path] = writer.writes[path]
                 step.origins[alias, "<changed>", *path] = writer, path
 
-    def _end(self, active: _Activation, variables: Variables, returned: Variables) -> None:
-        if active.step is not None:
-            self.recorder.end(active.step, variables, active.scope, returned)
-            active.last, active.step = active.step, None
+    def _end(
+        self, active: _Activation, variables: Variables, returned: Variables, next_line: int | None
+    ) -> None:
+        if (step := active.step) is None or (statement := step.statement) is None:
+            return
+        goes_round = next_line is not None and statement.line < next_line <= statement.end
+        if statement.is_for and step.role != "loop" and not goes_round:
+            self.recorder.commit(step, active.scope)  # An exhausted `for` binds nothing.
+        else:
+            self.recorder.end(step, variables, active.scope, returned)
+        active.last, active.step = step, None
 
     def _next_key(self, active: _Activation, *place: Hashable) -> int:
         active.counts[place] += 1
