@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.tables import Array
 from .differences import Change
+from .fingerprints import INDEX
 from .hashing import joint
 
 _MAX_ANCHORS = 8
@@ -22,6 +23,12 @@ class Marks:
         real, probed = (part.column.cells if part and part.column else None for part in change)
         if real is None or probed is None or real.dtype != probed.dtype:
             return None
+        # A larger vocabulary changes every row, though the hashes pass over zeros.
+        widths = {
+            part.grid.width for part in change if part and part.grid and part.position is None
+        }
+        if len(widths) > 1 and change.name != INDEX:
+            return bool(self.real.any())
         if self.probed is None or (self.probed is self.real and len(real) != len(probed)):
             return not _is_within(real[self.real], probed)
         if self.probed.dtype != bool and self.probed.max(initial=0) >= len(probed):
