@@ -113,6 +113,7 @@ def draw(results, path):
     ax.plot(*marks, "|", color="C3", markersize=14, markeredgewidth=2, label="published")
     ax.axvline(0, color="grey", linewidth=0.8)
     ax.set_yticks(list(rows.values()), list(rows))
+    ax.set_ylim(0.5 - len(rows), 1)
     ax.set_xlabel("A−B in ROC-AUC, over replicates")
     ax.legend(loc="lower right")
     figure.savefig(path, dpi=100)
