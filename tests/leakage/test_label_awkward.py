@@ -350,3 +350,19 @@ class TestMovedRows:
             return df.assign(price=np.log1p(df["price"]))
 
         assert audit_no_label_leakage(fn, frame, "price", model=Ridge()).verdict == "pass"
+
+
+@pytest.mark.parametrize("extreme", [np.max, np.min])
+def test_an_extreme_label_that_lies_in_the_training_rows_of_a_holdout(extreme):
+    X, y = datasets.continuous()
+    middle = np.argsort(y)[40:80]
+    cv = [(np.setdiff1d(np.arange(120), middle), middle)]
+    leaky = audit_no_label_leakage(lambda X, y: (X, y / extreme(y)), X, y, cv=cv)
+    honest = audit_no_label_leakage(lambda X, y, train: (X, y / extreme(y[train])), X, y, cv=cv)
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+
+
+def test_a_label_column_that_was_not_dropped_is_named_as_a_copy():
+    result = audit_no_label_leakage(lambda df: (df, df["churn"]), *datasets.customers())
+    assert result.verdict == "fail"
+    assert "'churn' is a copy of the labels" in result.advice

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, get_scorer, roc_auc_score
+from sklearn.metrics import accuracy_score, f1_score, get_scorer, roc_auc_score
 from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_val_predict
 from sklearn.svm import LinearSVC
 
@@ -126,6 +126,7 @@ def test_the_real_score_is_scikit_learns_on_pooled_predictions(data, model, scor
     [
         (roc_auc_score, "roc_auc"),
         (accuracy_score, "accuracy"),
+        (f1_score, "f1"),
         (lambda truth, guess: np.mean(truth == guess), "accuracy"),
     ],
 )

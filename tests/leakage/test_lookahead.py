@@ -141,3 +141,36 @@ def test_code_that_needs_all_of_its_rows_is_still_probed():
 def test_misuse(options, error, phrase):
     with pytest.raises(error, match=phrase):
         audit_no_lookahead(**{"fn": lambda X: X, "X": X, "y": y, "time": STEPS, **options})
+
+
+SERIES = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "mark": np.where(STEPS == 133, "?", y)})
+
+
+@pytest.mark.parametrize(
+    ("fn", "options", "verdict"),
+    [
+        (lambda X: X.shift(-1).dropna(), {}, "fail"),
+        (lambda X: X.iloc[1:].reset_index(drop=True), {}, "pass"),
+        (lambda X: X.assign(next=X["x"].shift(-1)).dropna(), {"ignore": "next"}, "pass"),
+        (lambda X: X[X["x"].shift(-1) > 0], {}, "fail"),
+        (lambda X: X["mark"].mask(X["mark"] == "?").bfill(), {}, "fail"),
+        (lambda X: np.c_[X["x"][:-1], X["x"][1:]], {}, "inconclusive"),
+    ],
+)
+def test_dropped_rows_and_text_gaps(fn, options, verdict):
+    assert audit_no_lookahead(fn, SERIES, time=STEPS, **options).verdict == verdict
+
+
+def test_a_lag_of_an_interpolated_label_is_found():
+    labels = pd.Series(X[:, 0]).mask(STEPS == 133)
+    assert (
+        audit_no_lookahead(lambda y: y.interpolate().shift(), X, labels, time=STEPS).verdict
+        == "fail"
+    )
+
+
+def test_the_spread_of_labels_at_the_same_time_is_found():
+    def fn(y):
+        return y.groupby(STEPS // 4).transform("std")
+
+    assert audit_no_lookahead(fn, X, pd.Series(y), time=STEPS // 4).verdict == "fail"

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.model_selection import KFold
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from pytest_leakaudit import (
@@ -70,6 +71,7 @@ def test_probes_keep_every_dtype(library):
             "id": np.arange(60),
             "small": np.arange(60, dtype=np.int8) * 2,
             "gappy": pd.array([None, *range(59)], dtype="Int64"),
+            "narrow": pd.array([None, 1, 200] * 20, dtype="UInt8"),
             "single": X[:, 0].astype(np.float32),
             "flag": y == 1,
             "text": [None, *"ab" * 29, "c"],
@@ -149,3 +151,41 @@ def test_nothing_to_see_is_inconclusive():
 def test_misuse(fn, phrase):
     with pytest.raises(TypeError, match=phrase):
         audit_no_preprocessing_leakage(fn, X)
+
+
+def records():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "kind": rng.choice(["common", "rare", None], 120, p=[0.8, 0.1, 0.1]),
+            "year": 2000 + np.arange(120) % 10,
+            "date": pd.date_range("2020", periods=10).repeat(12)[rng.permutation(120)],
+            "words": ["a b c"[: 1 + 2 * (row % 3)] for row in range(120)],
+            "gappy": np.where(np.arange(120) % 4, rng.normal(size=120), np.nan),
+        }
+    ).assign(iso=lambda frame: frame["date"].astype(str))
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda X: X.fillna({"kind": X["kind"].mode()[0]}),
+        lambda X: X["year"] - X["year"].min(),
+        lambda X: (X["date"] - X["date"].min()).dt.days,
+        lambda X: (pd.to_datetime(X["iso"]).max() - pd.to_datetime(X["iso"])).dt.days,
+        lambda X: X["words"].str.len() / X["words"].str.len().max(),
+        lambda X: X["kind"].astype("category").cat.codes,
+        lambda X: X.loc[:, X.isna().mean() < 0.3],
+        lambda X: X["year"] / X["year"].max() + [{1: 0, 3: 1, 5: 2}[len(w)] for w in X["words"]],
+    ],
+)
+@pytest.mark.parametrize("cv", [KFold(4), [(np.arange(90), np.arange(90, 120))]])
+def test_statistics_that_ordinary_rows_do_not_move(fn, cv):
+    assert audit_no_preprocessing_leakage(fn, records(), cv=cv).verdict == "fail"
+
+
+def test_ignoring_an_output_column_does_not_hide_the_input_column():
+    def fn(X):
+        return X.assign(centred=X["year"] - X["year"].mean())
+
+    assert audit_no_preprocessing_leakage(fn, records(), ignore="year").columns == ("centred",)

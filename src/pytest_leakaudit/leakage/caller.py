@@ -60,6 +60,12 @@ class Data:
         absent = {"groups"} if self.groups is None else set()
         return absent | LABEL_NAMES if self.labels is None else absent
 
+    def labels_in(self, trial: "Trial") -> Table:
+        """The labels that a trial shows, in the user's own type, index and order."""
+        assert self.labels is not None
+        labels = refill_rows(self.labels.native, trial.label_source(self.n_rows))
+        return labels if trial.edit_labels is None else trial.edit_labels(labels)
+
 
 def read_data(X: Table, y: Any, groups: Any = None, task: Task | None = None) -> Data:
     check_table("X", X)
@@ -82,6 +88,7 @@ class Trial:
     edit: Callable[[Table], Table] | None = None  # returns changed features
     rows: Rows | None = None  # the rows to pass, in this order
     may_raise: bool = False  # an input that the user's code need not accept
+    edit_labels: Callable[[Table], Table] | None = None  # after `relabel`, for the same rows
     seed: int | None = None  # in place of the seed that all calls share
 
     def label_source(self, length: int) -> Rows:
@@ -174,8 +181,7 @@ class Caller(Generic[Result]):
         return table
 
     def _labels(self, trial: Trial, rows: Rows | None) -> Table:
-        assert self.data.labels is not None
-        labels = refill_rows(self.data.labels.native, trial.label_source(self.data.n_rows))
+        labels = self.data.labels_in(trial)
         if trial.rows is not None:
             labels = rearrange_rows(labels, trial.rows)
         return labels if rows is None else take_rows(labels, rows)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..core.tables import (
-    Array,
     Rows,
     Table,
     as_array,
@@ -22,14 +21,14 @@ from ..core.tables import (
 )
 from .caller import Caller
 from .cells import EXACT, ROWS, differing_columns
-from .matching import Match, match_rows, same_values, shared_codes, tells_rows_apart
+from .matching import Match, match_rows, same_values, tells_rows_apart
 from .outputs import Output, Part, Reader, Side
+from .returned_labels import ReturnedLabels
 from .signatures import Signatures, signatures
 
 Key = tuple[Side, Hashable]
 Mask = NDArray[np.bool_]
 
-_UNNAMED_LABELS = "y"
 _ANCHORS = 4
 
 
@@ -37,8 +36,10 @@ class Comparer:
     def __init__(self, caller: Caller[Output], reader: Reader, ignore: Collection[Hashable]):
         self.caller, self.reader, self.ignore = caller, reader, frozenset(ignore)
         self.data = caller.data
+        self.labels = ReturnedLabels(self.data)
         self.precision = EXACT
-        self.forgives_blank_columns = False  # one-hot columns that only unwatched rows fill
+        self.hides_the_future = False
+        self.keeps_index = False  # an index of 0, 1, 2, ... was seen not to be a reset one
         self.reordered: set[Side] = set()  # parts that the user's code was seen to sort
 
     def left_out(self, part: Part) -> frozenset[Hashable]:
@@ -65,7 +66,7 @@ class Comparer:
         trial = output.trial
         if part.side not in output.matches:
             expected = self.reader.expected_rows(part, trial)
-            match = match_rows(part.table, self.caller.features(trial), expected)
+            match = match_rows(part.table, self.caller.features(trial), expected, self.keeps_index)
             if match is not None and trial.rows is not None:
                 match = replace(match, rows=trial.rows[match.rows])
             output.matches[part.side] = match
@@ -88,15 +89,6 @@ class Comparer:
 
     def bags(self, x: Part, y: Part) -> Signatures | None:
         return signatures(x.table, y.table, self.precision, self.left_out(x))
-
-    def hands_back_labels(self, output: Output, part: Part, rows: Rows) -> bool:
-        """Whether a part's labels are those of `rows`, as they were given or merely recoded."""
-        if self.data.labels is None or part.labels is None or len(rows) != len(part.labels):
-            return False
-        source = output.trial.label_source(self.data.n_rows)[rows]
-        if same_values(part.labels, self.data.labels.values[source]):
-            return True
-        return _is_recoding(part.labels, self.data.labels.codes[source], self.data.labels.task)
 
     def _part_differences(
         self, a: Output, x: Part, b: Output, y: Part, watch: Mask | None
@@ -149,8 +141,9 @@ class Comparer:
 
     def _differing_rows(self, part: Part, left: Table, right: Table) -> list[Hashable]:
         differing = differing_columns(left, right, self.precision, self.left_out(part))
-        if not (self.forgives_blank_columns and differing and is_frame(left) and is_frame(right)):
+        if not (self.hides_the_future and differing and is_frame(left) and is_frame(right)):
             return differing
+        # A one-hot column that only later rows fill tells the earlier ones nothing.
         blank = {
             name
             for table, other in ((left, right), (right, left))
@@ -163,13 +156,10 @@ class Comparer:
         """The usual cases, which need no matching: no labels, the same ones, or the given ones."""
         if x.labels is None or y.labels is None:
             return x.labels is y.labels
-        labels, rows = self.data.labels, self.reader.expected_rows(x, a.trial)
+        rows = self.reader.expected_rows(x, a.trial)
         return same_values(x.labels, y.labels) or (
-            labels is not None
-            and all(
-                same_values(returned, labels.values[trial.label_source(len(labels.values))[rows]])
-                for returned, trial in ((x.labels, a.trial), (y.labels, b.trial))
-            )
+            self.labels.are_given(x.labels, a.trial, rows)
+            and self.labels.are_given(y.labels, b.trial, rows)
         )
 
     def _certain(self, *matches: Match) -> Mask:
@@ -189,6 +179,9 @@ class Comparer:
         wanted: Mask,
         in_place: list[Hashable] | None,
     ) -> list[Hashable]:
+        if self.hides_the_future and self.ignore and b.trial.rows is not None:
+            # The last rows have no value yet in an ignored target, and may be dropped for that.
+            wanted = wanted & np.isin(np.arange(len(wanted)), right.rows)
         i, j = _in_input_order(left, wanted), _in_input_order(right, wanted)
         rows = left.rows[i]
         if not np.array_equal(rows, right.rows[j]):
@@ -197,15 +190,18 @@ class Comparer:
             differing = list(in_place)
         else:
             differing = self._differing_rows(x, take_rows(x.table, i), take_rows(y.table, j))
-        if x.labels is None or y.labels is None or self._label_key in self.ignore:
+        if x.labels is None or y.labels is None or self.labels.name in self.ignore:
             return differing
-        if self.hands_back_labels(a, x, left.rows) and self.hands_back_labels(b, y, right.rows):
-            sources = (output.trial.label_source(self.data.n_rows)[rows] for output in (a, b))
-            untouched = np.equal(*sources)
+        if self._hand_back_labels(a, x, left.rows, b, y, right.rows):
+            untouched = self.labels.untouched(rows, a.trial, b.trial)
             i, j = i[untouched], j[untouched]
         if differing_columns(x.labels[i], y.labels[j], self.precision):
-            differing.append(self._label_key)
+            differing.append(self.labels.name)
         return differing
+
+    def _hand_back_labels(self, a: Output, x: Part, i: Rows, b: Output, y: Part, j: Rows) -> bool:
+        handed_back = self.labels.are_handed_back
+        return handed_back(x.labels, a.trial, i) and handed_back(y.labels, b.trial, j)
 
     def _unmatched_differences(
         self, a: Output, x: Part, b: Output, y: Part, in_place: list[Hashable]
@@ -214,33 +210,27 @@ class Comparer:
         if x.labels is None or y.labels is None:
             return in_place
         rows = self.reader.expected_rows(x, a.trial)
-        moved = not (self.hands_back_labels(a, x, rows) and self.hands_back_labels(b, y, rows))
+        moved = not self._hand_back_labels(a, x, rows, b, y, rows)
         if moved and in_place and (bags := self.bags(x, y)) and bags.same_rows:
             return []
-        if moved and x.side != "train" and self._holds_only_labels(y.labels):
+        if ROWS in in_place or (
+            moved and x.side != "train" and self.labels.could_be_labels(y.labels)
+        ):
             return in_place
-        if not moved and x.side != "train":
-            kept = np.equal(*(o.trial.label_source(self.data.n_rows)[rows] for o in (a, b)))
-            x, y = replace(x, labels=x.labels[kept]), replace(y, labels=y.labels[kept])
-        relabelled = differing_columns(x.labels, y.labels, self.precision)
-        return [*in_place, self._label_key] if relabelled and ROWS not in in_place else in_place
+        compared = slice(None) if moved else self.labels.untouched(rows, a.trial, b.trial)
+        relabelled = differing_columns(x.labels[compared], y.labels[compared], self.precision)
+        return [*in_place, self.labels.name] if relabelled else in_place
 
     def _bag_differences(
         self, x: Part, y: Part, expected: Rows, watch: Mask | None
     ) -> list[Hashable]:
         """Each watched row must come back somewhere, unless the code dropped it."""
         watched = len(expected) if watch is None else int(watch[expected].sum())
-        dropped = max(0, len(expected) - n_rows(x.table))
+        wanted = watched - max(0, len(expected) - n_rows(x.table))
+        if wanted <= 0:
+            return []
         bags = self.bags(x, y)
-        return [ROWS] if bags is None or bags.n_shared < watched - dropped else []
-
-    def _holds_only_labels(self, values: Array) -> bool:
-        labels, codes = self.data.labels, shared_codes(values, values[:0])
-        return labels is not None and codes is not None and codes[0].max() <= len(labels.classes)
-
-    @property
-    def _label_key(self) -> Hashable:
-        return _UNNAMED_LABELS if self.data.label_name is None else self.data.label_name
+        return [ROWS] if bags is None or bags.n_shared < wanted else []
 
 
 def _same_index(a: Table, b: Table) -> bool:
@@ -250,17 +240,3 @@ def _same_index(a: Table, b: Table) -> bool:
 def _in_input_order(match: Match, wanted: Mask) -> Rows:
     positions = np.flatnonzero(wanted[match.rows])
     return positions[np.argsort(match.rows[positions], kind="stable")]
-
-
-def _is_recoding(returned: Array, codes: Rows, task: str) -> bool:
-    """One value for each class; for continuous labels, a transform that keeps their order."""
-    present = ~is_missing(returned) if returned.ndim == 1 else np.ones(len(codes), dtype=bool)
-    order = np.flatnonzero(present & (codes >= 0))
-    order = order[np.argsort(codes[order], kind="stable")]
-    values, same_label = returned[order], np.diff(codes[order]) == 0
-    if differing_columns(values[:-1][same_label], values[1:][same_label], EXACT):
-        return False
-    if task == "classification" or values.dtype.kind not in "biuf":
-        return True
-    steps = np.diff(values.astype(float), axis=0)
-    return bool(np.all(steps >= 0) or np.all(steps <= 0))

@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from ..core.tables import Array, Rows, Table, is_missing
-from .matching import columns_of
+from .caller import Data
+from .matching import columns_of, shared_codes
 
 _EVEN_CUTS = 8
 _EVERY_MOMENT_UP_TO = 48
 _MOST_SUSPECTS = 64
 _MOST_COLUMNS = 256
+_RARE = 0.03
 
 
 def even_cuts(n_moments: int, rng: np.random.Generator) -> list[int]:
@@ -23,7 +25,7 @@ def even_cuts(n_moments: int, rng: np.random.Generator) -> list[int]:
 
 
 def suspect_cuts(
-    moments: Rows, inputs: list[Table], output: Table, output_moments: Rows | None
+    moments: Rows, data: Data, output: Table, output_moments: Rows | None
 ) -> tuple[list[int], int]:
     """The moments where a gap may have been filled from later, and how many were left out.
 
@@ -32,7 +34,10 @@ def suspect_cuts(
     n_moments = int(moments.max()) + 1
     if n_moments <= _EVERY_MOMENT_UP_TO:
         return list(range(n_moments)), 0
+    inputs = [data.X] if data.labels is None else [data.X, data.labels.values]
     lists = [moments[_gaps(values)] for table in inputs for values in _dense_columns(table)]
+    if data.labels is not None:  # a filled label is first used, through a lag, a moment later
+        lists.append(np.minimum(moments[~data.labels.known] + 1, n_moments - 1))
     if output_moments is not None:
         lists += [_first_of_repeats(values, output_moments) for values in _dense_columns(output)]
     # Columns take turns, so that one with many gaps cannot crowd out one with a single gap.
@@ -49,7 +54,7 @@ def _dense_columns(table: Table) -> Iterator[Array]:
 
 
 def _gaps(values: Array) -> Rows:
-    """Missing cells, and those that stand for one: a far outlier such as -999, or a rare zero."""
+    """Missing cells, and those that stand for one: an outlier such as -999, a 0, a rare "?"."""
     gaps = is_missing(values)
     if values.dtype.kind in "iuf" and not gaps.all():
         numbers = values.astype(float)
@@ -58,7 +63,12 @@ def _gaps(values: Array) -> Rows:
         low, high = np.quantile(usual, [0.1, 0.9]) if len(usual) else (0, 0)
         if high > low:
             gaps |= np.abs(numbers - (low + high) / 2) > 4 * (high - low)
-            gaps |= (numbers <= 0) & (low > 0) & (numbers == np.round(numbers))
+            whole = numbers == np.round(numbers)
+            gaps |= whole & (numbers <= 0) & (low > 0 or whole.mean() < _RARE)
+    elif values.dtype == object and (codes := shared_codes(values, values[:0])) is not None:
+        rare = np.bincount(codes[0])[codes[0]] < _RARE * len(values)
+        if rare.mean() < 0.5:  # else these are ids or free texts
+            gaps |= rare
     return np.flatnonzero(gaps)
 
 

@@ -63,7 +63,10 @@ class _Fitter:
             with seeded_globals(self.seed):
                 predictions = [self.scorer.predict(fitted, X) for X in fit.held_out.values()]
         except Exception as error:
-            error.add_note("leakaudit was fitting and applying `model`, to measure A−B")
+            error.add_note(
+                "leakaudit was fitting and applying `model` to the returned features. List columns "
+                "that it cannot take, such as texts and ids, in `ignore`, or leave `model` out"
+            )
             raise
         return fitted if fit.keep else None, predictions
 
@@ -137,7 +140,7 @@ class ModelPredictions(Predictor):
         match = comparer.match(output, part)
         if part.side == "train" and part.labels is not None:
             rows = train[:0] if match is None else match.rows[match.sure]
-            if not comparer.hands_back_labels(output, part, rows):
+            if not comparer.labels.are_handed_back(part.labels, output.trial, rows):
                 labelled = complete_rows(part.labels)
                 return self._features(part, labelled), _as_targets(part.labels[labelled], labels)
         positions, rows = self._select(output, part, train)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..core.progress import Progress
-from ..core.tables import as_names, column_names, is_frame
+from ..core.tables import Table, as_names, column_names, has_counting_index, is_frame, is_pandas
 from ..core.text import counted, first_few
 from .caller import Caller, Data, Skipped, Trial
 from .cells import EXACT, JITTERY, ROWS, Shape
@@ -216,12 +216,25 @@ class Investigation:
             return
         self._order_is_known = True
         output = self.real_output(real)
+        self._check_index(output)
         matches = (self.comparer.match(output, part) for part in output.parts)
         if any(match is not None and match.assumed for match in matches):
             (other,) = self.outputs([permuted])
             self.skipped.pop(permuted, None)
             if isinstance(other, Output):
                 self.comparer.learn_order(output, other, sorted_if_in_doubt)
+
+    def _check_index(self, output: Output) -> None:
+        """An index of 0, 1, 2, ... with rows dropped is a reset one, or the first rows' own."""
+        table, X = output.parts[0].table, self.data.X
+        if not (has_counting_index(X) and has_counting_index(table) and len(table) < len(X)):
+            return
+        renumbered = replace(output.trial, edit=_renumbered, may_raise=True)
+        (other,) = self.outputs([renumbered])
+        self.skipped.pop(renumbered, None)
+        if isinstance(other, Output) and is_pandas(moved := other.parts[0].table):
+            self.comparer.keeps_index = moved.index.equals(table.index + 1)
+            output.matches.clear()
 
     def locate(self, hit: Hit, perturbed: Literal["labels", "features"]) -> Location | None:
         def prepared(trial: Trial) -> AbstractContextManager[dict[str, Any]]:
@@ -244,7 +257,7 @@ class Investigation:
         """What was left out of the comparison, and which probes could not run."""
         notes = []
         if self._hands_back_labels:
-            notes.append("the labels that were handed back are left out: do not train on them")
+            notes.append("the labels that were handed back are left out of the comparison")
         if self.comparer.ignore:
             notes.append(f"ignored columns: {first_few(sorted(self.comparer.ignore, key=str), 8)}")
         if self.comparer.precision is JITTERY:
@@ -256,6 +269,10 @@ class Investigation:
                 f"raised, such as {trial.name} ({error})"
             )
         return notes
+
+
+def _renumbered(X: Table) -> Table:
+    return X.set_axis(X.index + 1)
 
 
 def affected_columns(hits: Iterable[Hit]) -> tuple[Hashable, ...]:

@@ -13,7 +13,7 @@ from ..core.tables import Table
 from . import label_inputs
 from .caller import Trial, read_data
 from .fits import ModelPredictions
-from .investigation import Investigation, affected_columns
+from .investigation import Investigation
 from .label_judge import LabelJudge
 from .label_probes import Split
 from .label_result import LabelLeakageResult
@@ -113,7 +113,7 @@ def audit_no_label_leakage(
         headline=finding.headline,
         advice=finding.advice,
         notes=(*run.notes, *investigation.notes()),
-        columns=() if run.predicts else affected_columns(run.hits),
+        columns=run.columns,
         location=location,
         scoring=scorer.name,
         tolerance=tolerance,

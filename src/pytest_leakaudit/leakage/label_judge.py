@@ -1,15 +1,16 @@
 """From probes to the label audit's verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 
 import numpy as np
 
 from ..core.settings import Tolerance
+from ..core.tables import column, column_names, factorize, is_frame
 from ..core.text import counted
 from . import guards
 from .findings import Finding
-from .investigation import Hit, Investigation, Probe
+from .investigation import Hit, Investigation, Probe, affected_columns
 from .label_probes import Split
 from .predictions import CannotScore, OwnPredictions, Predictor, prediction_values
 from .randomisation import Randomisation
@@ -20,6 +21,7 @@ from .subject import FEATURE_NAMES, FRAME_NAMES, SPLIT_NAMES
 __tracebackhide__ = True
 
 _GUARD_TURNS = 3
+_FEW_COLUMNS = 3
 
 
 class LabelJudge:
@@ -82,6 +84,8 @@ class LabelJudge:
                 "no shuffle changed the score, so A−B is 0. It cannot size a leak through the "
                 "class counts or the mean label, which a shuffle keeps"
             )
+        elif gain is not None and gain.sham_variance == 0:
+            self.notes.append("every shuffle gave the same score, so the interval has no width")
         advice = self._repair()
         if self.budget is None:
             return Finding("fail", headline, advice)
@@ -116,7 +120,34 @@ class LabelJudge:
             self.split_number, self.n_repeats, self.budget, shuffles_matter or not self.hits
         )
 
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """Those of predictions are worth naming only when they have names."""
+        columns = affected_columns(self.hits)
+        return () if self.predicts and all(isinstance(c, int) for c in columns) else columns
+
+    def _label_copies(self) -> list[Hashable]:
+        if not 0 < len(self.columns) <= _FEW_COLUMNS:
+            return []
+        comparer = self.investigation.comparer
+        output = self.investigation.real_output(self.hits[0].probe.real)
+        part = output.parts[-1]
+        if not is_frame(part.table) or (match := comparer.match(output, part)) is None:
+            return []
+        return [
+            name
+            for position, name in enumerate(column_names(part.table))
+            if name in self.columns
+            and len(factorize(values := column(part.table, position))[0]) > 1
+            and comparer.labels.are_handed_back(values, output.trial, match.rows)
+        ]
+
     def _repair(self) -> str:
+        if copies := self._label_copies():
+            return (
+                f"Column {copies[0]!r} is a copy of the labels: drop it, or list it in `ignore` "
+                "if no model is given it."
+            )
         if self.predicts:
             advice = (
                 "Fit, tune and choose (epoch, seed, threshold) on the training rows only, with a "

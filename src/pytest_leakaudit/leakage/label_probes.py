@@ -4,6 +4,7 @@ import copy
 import hashlib
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ..core.seeds import generator
 from ..core.tables import Rows
 from .caller import Trial
+from .feature_probes import ChangeRows
 from .investigation import Probe
 from .shams import Relabeller
 from .splits import Fold
@@ -57,7 +59,19 @@ class Split:
         for f, real in enumerate(self.reals):
             trials = dict.fromkeys(islice(self._candidates(f), wanted))
             probes += [Probe(real, trial) for trial in trials if trial is not real]
-        return probes
+        return probes + self._beyond_the_range()
+
+    def _beyond_the_range(self) -> list[Probe]:
+        """If some rows are never held out, the largest or smallest label may be among them."""
+        labels, fold = self.relabeller.labels, self.folds[-1]
+        held_out = np.concatenate([fold.test for fold in self.folds])
+        if labels.task != "regression" or len(np.unique(held_out)) == labels.known.sum():
+            return []
+        trial = self.fresh(len(self.folds) - 1, "out-of-range", fold.test)
+        return [
+            Probe(self.reals[-1], replace(trial, edit_labels=ChangeRows(change, fold.test)))
+            for change in ("later", "earlier")
+        ]
 
     def mild_probes(self) -> list[Probe]:
         """For code that refuses large changes of the counts."""
@@ -83,7 +97,7 @@ class Split:
             yield self._shared(f, "skewed", relabeller.skewed(rows, turn, rng))
         for number in (1, 2, 3, 4):
             yield self.sham(f, number)
-        for turn in (f + 2, f + 3):
+        for turn in () if relabeller.continuous else (f + 2, f + 3):
             yield self._shared(f, "skewed", relabeller.skewed(rows, turn, rng))
 
     def _shared(self, f: int, how: str, donors: Rows) -> Trial:

@@ -1,7 +1,7 @@
 """The lookahead audit: does a row's output use what is not yet known at its time?"""
 
 import datetime as dt
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -10,14 +10,15 @@ import numpy as np
 from narwhals import dependencies as frames
 
 from ..core.audits import asserting, audit
+from ..core.labels import check_same_order
 from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Array, Rows, Table
+from ..core.tables import Array, Rows, Table, as_vector, is_pandas, n_rows, named_column
 from ..core.text import counted
 from . import guards
 from .caller import Data, Trial, read_data
 from .cuts import even_cuts, suspect_cuts
-from .feature_probes import ChangeFeatures
+from .feature_probes import ChangeRows
 from .findings import Finding, RerunResult
 from .investigation import Hit, Investigation, Probe, affected_columns
 from .outputs import Output
@@ -57,14 +58,13 @@ def audit_no_lookahead(
     data = read_data(X, y)
     subject = read_subject(fn, _OFFERED, absent=data.absent)
     check_reaches(subject, "row", ("X", "y", "df"))
-    named = isinstance(time, str | int)
-    times = read_split_times(time if named else {"X": time}, {"X": X})
+    times = _read_times(time, X)
     delay = _read_delay(label_delay, times, data)
 
     with Progress(f"auditing `{subject.name}`, calls") as progress:
         investigation = Investigation(subject, data, seed, ignore, progress)
-        investigation.comparer.forgives_blank_columns = True
-        spared = investigation.comparer.ignore | ({time} if named else set())
+        investigation.comparer.hides_the_future = True
+        spared = [time] if isinstance(time, str | int) else []
         plan = _Plan(data, times, delay, spared, subject.asks_for(HELD_OUT_LABEL_NAMES), seed)
         first = investigation.first_output(plan.real)
         length = data.n_rows
@@ -72,22 +72,21 @@ def audit_no_lookahead(
             plan.real, guards.permuted_rows(None, [np.arange(length)], length, seed)
         )
         match = investigation.comparer.match(first, first.parts[0])
-        inputs = [data.X] if data.labels is None else [data.X, data.labels.values]
         suspects, unprobed = suspect_cuts(
             plan.moments,
-            inputs,
+            data,
             first.parts[0].table,
             None if match is None else plan.moments[match.rows],
         )
         cuts = even_cuts(plan.n_moments, plan.rng)
-        probes = [plan.changed(cut) for cut in cuts]
+        probes = [plan.changed(cut, share=0.5) for cut in cuts]
         probes += [plan.truncated(cut) for cut in dict.fromkeys([*cuts, *suspects])]
         hits = investigation.prove(probes)
         if not hits:  # code that needs all of its rows may still accept changed values
             refused = [
                 plan.cut_of[p] for p in probes[len(cuts) :] if p.trial in investigation.skipped
             ]
-            retries = [plan.changed(cut) for cut in refused if cut not in cuts]
+            retries = [plan.changed(cut) for cut in refused]
             hits, probes = investigation.prove(retries), probes + retries
         location = None
         if hits:
@@ -111,6 +110,16 @@ def audit_no_lookahead(
 
 
 assert_no_lookahead = asserting(audit_no_lookahead)
+
+
+def _read_times(time: Any, X: Table) -> Array:
+    if not isinstance(time, str | int):
+        check_same_order("time", time, X)
+        as_vector("time", time, n_rows(X))
+        return read_split_times({"X": time}, {"X": X})
+    if not (is_pandas(X) and time in X.index.names):
+        named_column("time", X, time)
+    return read_split_times(time, {"X": X})
 
 
 def _read_delay(delay: Any, times: Array, data: Data) -> Any:
@@ -141,7 +150,7 @@ class _Plan:
         data: Data,
         times: Array,
         delay: Any,
-        spared: frozenset[Hashable],
+        spared: Collection[Hashable],
         reads_labels: bool,
         seed: int,
     ) -> None:
@@ -155,12 +164,25 @@ class _Plan:
         self.real = Trial("the true rows")
         self.cut_of: dict[Probe, int] = {}
 
-    def changed(self, cut: int, features: bool = True, labels: bool = True) -> Probe:
-        """Other values for all that the rows up to `cut` must not know."""
+    def changed(self, cut: int, share: float = 1) -> Probe:
+        """Other values for the later features, and for a `share` of the labels not yet known.
+
+        Flipping them all would keep their spread.
+        """
         future = np.flatnonzero(self.moments > cut)
-        edit = ChangeFeatures("later", future, self.spared) if features and len(future) else None
-        relabel = self._unknown_labels(cut, len(self.moments)) if labels else None
+        edit = ChangeRows("later", future, self.spared) if len(future) else None
+        relabel = self._unknown_labels(cut, self.n_moments)
+        if relabel is not None:
+            chosen = self.rng.random(len(relabel[0])) < share
+            relabel = relabel[0][chosen], relabel[1][chosen]
         return self._probe(cut, Trial("a changed future", None, relabel, edit, may_raise=True))
+
+    def apart(self, probe: Probe) -> list[Probe]:
+        """The labels of a probe alone, and then the features at its cut alone."""
+        cut = self.cut_of[probe]
+        features = replace(self.changed(cut).trial, relabel=None)
+        labels = replace(features, relabel=probe.trial.relabel, edit=None)
+        return [self._probe(cut, t) for t in (labels, features) if t.edit or t.relabel]
 
     def truncated(self, cut: int) -> Probe:
         """The table as it stood at `cut`, with other values for the labels not known by then."""
@@ -191,8 +213,7 @@ def _failure(
 ) -> tuple[Finding, Hit | None]:
     """Say whether labels or features are the cause, and give the probe that shows it alone."""
     cut = plan.cut_of[hits[0].probe]
-    alone = [plan.changed(cut, features=False), plan.changed(cut, labels=False)]
-    causes = investigation.screen([p for p in alone if p.trial.edit or p.trial.relabel])
+    causes = investigation.screen(plan.apart(hits[0].probe))
     cause = next((hit for hit in causes if investigation.steady(hit.keys)), None)
     if cause is not None and cause.probe.trial.edit is None:
         what = "a label that is not yet known at the row's time"
@@ -200,6 +221,9 @@ def _failure(
             "Use only labels from strictly earlier times, by more than label_delay: shift before "
             "you roll or accumulate, and by time where rows share one."
         )
+    elif not affected_columns(hits) and cause is None:
+        what = "later rows to decide which rows to keep"
+        advice = "Filter by what is known at each row's time; list a shifted target in `ignore`."
     else:
         what = "features of later rows"
         advice = (

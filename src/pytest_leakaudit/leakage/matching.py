@@ -44,13 +44,13 @@ class Match:
     assumed: bool = False
 
 
-def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
+def match_rows(table: Table, given: Table, expected: Rows, keeps_index: bool) -> Match | None:
     """Find the rows of `table` among the `expected` rows of the input, `given`."""
     length = n_rows(table)
     if length == 0:
         return Match(expected[:0], np.ones(0, dtype=bool))
     in_place = expected if length == len(expected) else None
-    index = _index_pair(table, given)
+    index = _index_pair(table, given, keeps_index)
     by_index = None if index is None else _by_key([index], expected)
     sure = np.ones(length, dtype=bool)
 
@@ -67,6 +67,9 @@ def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
     by_key = _by_key([*pairs, *([index] if index else [])], expected)
     shifted = by_key is not None and any(_is_shift(by_key.rows, g, expected) for g in guesses)
     if by_key is not None and not shifted:
+        by_value = in_place is None and not (is_frame(table) and is_frame(given))
+        if by_value and any(_matches_other_rows(pair, by_key, expected) for pair in pairs):
+            return by_index  # lags side by side: nothing says which of them is the row's own
         if in_place is None or by_key.sure.all() or not np.array_equal(by_key.rows, in_place):
             return by_key
     elif by_index is not None:
@@ -74,8 +77,9 @@ def match_rows(table: Table, given: Table, expected: Rows) -> Match | None:
     return None if in_place is None else Match(in_place, sure, assumed=not shifted)
 
 
-def _index_pair(table: Table, given: Table) -> Pair | None:
-    if not (is_pandas(table) and is_pandas(given)) or has_counting_index(table):
+def _index_pair(table: Table, given: Table, keeps_index: bool) -> Pair | None:
+    both = is_pandas(table) and is_pandas(given)
+    if not both or (has_counting_index(table) and not keeps_index):
         return None
     return np.asarray(table.index), np.asarray(given.index)
 
@@ -174,6 +178,11 @@ def _by_key(pairs: list[Pair], expected: Rows) -> Match | None:
     rows = np.empty(length, dtype=np.intp)
     rows[out_order] = expected[in_order[np.searchsorted(in_key[in_order], ordered) + appearance]]
     return Match(rows, counts[out_key] == 1)
+
+
+def _matches_other_rows(pair: Pair, match: Match, expected: Rows) -> bool:
+    values, source = pair
+    return not same_values(values, source[match.rows]) and _by_key([pair], expected) is not None
 
 
 def _is_shift(rows: Rows, guess: Rows | None, expected: Rows) -> bool:

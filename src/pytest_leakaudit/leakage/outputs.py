@@ -1,5 +1,6 @@
 """Make sense of what the user's function returns."""
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from numbers import Number
@@ -97,7 +98,7 @@ class Reader:
             raise TypeError(f"`{self.name}` changed the shape of what it returns. {SHAPES}")
         beside = [*labels, None, None]
         parts = zip(self.sides, features, beside, strict=False)
-        return Output(trial, tuple(self._part(*part) for part in parts))
+        return Output(trial, tuple(self._part(*part, apart=bool(labels)) for part in parts))
 
     def expected_rows(self, part: Part, trial: Trial) -> Rows:
         """The positions, in the trial's input, that a part's rows would have if none moved."""
@@ -134,7 +135,11 @@ class Reader:
                 f"assert_chance_under_null. {SHAPES}"
             )
         found = "None" if value is None else f"a {type(value).__name__}"
-        raise TypeError(f"`{self.name}` returns {found} where a table should be. {SHAPES}")
+        if isinstance(value, str | os.PathLike):
+            found = "a path: read the file and return its table"
+        elif hasattr(value, "predict"):
+            found = "a model: return what it predicts for the held-out rows"
+        raise TypeError(f"`{self.name}` returns {found}. {SHAPES}")
 
     def _sides_of(self, tables: list[Table], trial: Trial) -> tuple[Side, ...]:
         fold = trial.fold if self.asks_for_split else None
@@ -145,22 +150,27 @@ class Reader:
             return ("test",) if fold is not None and lengths[0] <= len(fold.test) else ("all",)
         if lengths == [self.data.n_rows] * 2:
             return ("all",)
-        if len(tables) == 2 and lengths[0] == lengths[1] and _is_one_column(tables[1]):
-            if fold is None or lengths[0] != len(fold.test):
-                return ("train",) if fold and lengths[0] == len(fold.train) else ("all",)
-            if len(fold.train) != len(fold.test):
-                if len(tables[0].shape) == 1:
-                    raise TypeError(f"`{self.name}` returns two held-out columns. {SHAPES}")
-                return ("test",)
-            if not _is_one_column(tables[0]):
+        paired = len(tables) == 2 and lengths[0] == lengths[1]
+        if paired and fold is not None and lengths[0] == len(fold.test) != len(fold.train):
+            if len(tables[0].shape) == 1 or not _is_one_column(tables[1]):
+                raise TypeError(
+                    f"`{self.name}` returns two tables for the held-out rows: the audit has the "
+                    f"true labels already. {SHAPES}"
+                )
+            return ("test",)
+        if paired and _is_one_column(tables[1]):
+            if fold is None or lengths[0] != len(fold.train):
+                return ("all",)
+            if lengths[0] != len(fold.test) or not _is_one_column(tables[0]):
                 return ("train",)
         if fold is None:
             raise TypeError(splits_by_itself(self.name, "a split"))
         return ("train", "test")
 
-    def _part(self, side: Side, table: Table, labels: Table | None) -> Part:
+    def _part(self, side: Side, table: Table, labels: Table | None, apart: bool) -> Part:
+        """Once labels come back `apart` from the features, a label column is a forgotten drop."""
         names = column_names(table) if is_frame(table) else []
-        own_column = self.label_name is not None and names.count(self.label_name) == 1
+        own_column = not apart and self.label_name is not None and names.count(self.label_name) == 1
         # A submission frame holds its predictions under the label's name.
         if self.sides == ("test",) and own_column:
             others = set(names) - {self.label_name}

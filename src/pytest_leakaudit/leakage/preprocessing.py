@@ -1,8 +1,7 @@
 """The preprocessing audit: do held-out features shape what other rows get?"""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +9,13 @@ import numpy as np
 from ..core.audits import asserting, audit
 from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Rows, Table, n_rows, take_rows
+from ..core.tables import Rows, Table, column, column_names, is_frame, n_rows, take_rows
 from ..core.text import counted
 from . import guards
 from .caller import Data, Trial, read_data
+from .cell_changes import BORROWING, Change
 from .cells import EXACT, differing_columns
-from .feature_probes import Change, ChangeFeatures
+from .feature_probes import ChangeRows
 from .findings import Finding, RerunResult
 from .investigation import Hit, Investigation, Probe, affected_columns
 from .splits import Fold, is_forward_in_time, make_folds
@@ -30,6 +30,8 @@ _HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
 _DESCRIPTIONS: dict[Change, str] = {
     "highest": "held-out features at their highest values",
     "lowest": "held-out features at their lowest values",
+    "missing": "held-out features gone missing",
+    "earlier": "held-out numbers and dates below their range",
     "above": "held-out features above their range",
     "below": "held-out features below their range",
     "unseen": "held-out features with unseen values",
@@ -67,16 +69,23 @@ def audit_no_preprocessing_leakage(
 
     with Progress(f"auditing `{subject.name}`, calls") as progress:
         investigation = Investigation(subject, data, seed, ignore, progress)
-        plan = _Plan(data, investigation.comparer.ignore, seed, shared)
+        plan = _Plan(data, seed, shared)
         if not plan.useful:
-            raise ValueError("X has no column that varies and is not ignored: nothing can leak")
+            raise ValueError("X has no column that varies: nothing can leak")
         probes = list(plan.within(folds))
-        investigation.first_output(probes[0].real)
-        # Code that knows the user's own split by itself would be wronged by another one.
-        if asks_for_split or isinstance(cv, Integral):
-            probes += plan.outnumbering(folds)
+        first = investigation.first_output(probes[0].real)
+        returned = {name for part in first.parts for name in column_names(part.table)}
+        del first
+        # Code that is not told of a holdout may know it by itself, so that split must stand.
+        untold = len(folds) == 1 and not asks_for_split
+        probes += plan.repeating(folds[0]) if untold else plan.outnumbering(folds)
         investigation.check_order(probes[0].real, plan.reordered(folds[0]))
         hits = investigation.prove(probes)
+        if not hits:
+            retries = list(
+                plan.sparing_texts(p for p in probes if p.trial in investigation.skipped)
+            )
+            hits, probes = investigation.prove(retries), probes + retries
         if hits:
             finding = _failure(investigation, hits, folds)
         else:
@@ -94,7 +103,7 @@ def audit_no_preprocessing_leakage(
         headline=finding.headline,
         advice=finding.advice,
         notes=(*finding.notes, *investigation.notes()),
-        columns=affected_columns(hits),
+        columns=tuple(name for name in affected_columns(hits) if name in returned),
         location=location,
         n_calls=investigation.caller.n_calls,
         seed=seed,
@@ -105,18 +114,14 @@ assert_no_preprocessing_leakage = asserting(audit_no_preprocessing_leakage)
 
 
 class _Plan:
-    def __init__(
-        self, data: Data, spared: Collection[Hashable], seed: int, shared: Trial | None
-    ) -> None:
-        self.data, self.spared, self.seed, self.shared = data, spared, seed, shared
+    def __init__(self, data: Data, seed: int, shared: Trial | None) -> None:
+        self.data, self.seed, self.shared = data, seed, shared
         self.rng = generator(seed, _STREAM)
         # A change that touches no column of this table would be a probe that cannot fail.
         sample = take_rows(data.X, self.rng.permutation(data.n_rows)[:_SAMPLE])
         rows = np.arange(n_rows(sample))
         self.useful = {
-            change
-            for change in _DESCRIPTIONS
-            if differing_columns(sample, ChangeFeatures(change, rows, spared)(sample), EXACT)
+            change for change in _DESCRIPTIONS if _changes(sample, ChangeRows(change, rows))
         }
 
     def within(self, folds: list[Fold]) -> Iterator[Probe]:
@@ -128,7 +133,7 @@ class _Plan:
             for turn in [f] if len(folds) > 1 else [0, 1]:
                 changes: list[Change] = ["lowest", "below"] if turn % 2 else ["highest", "above"]
                 if turn < 2:
-                    changes.append("unseen")
+                    changes += ["unseen", "earlier"] if turn == 0 else ["unseen", "missing"]
                 for position, change in enumerate(changes):
                     yield from self._probe(
                         real, fold, change, halves[(turn + position) % len(halves)]
@@ -153,8 +158,28 @@ class _Plan:
             fold = Fold(train, np.setdiff1d(everything, train, assume_unique=True))
             real = self.shared or Trial("a third of the rows for training", fold, may_raise=True)
             changed = np.sort(self.rng.permutation(fold.test)[len(fold.test) // 8 :])
-            for change in ("highest", "lowest"):
+            for change in BORROWING:
                 yield from self._probe(real, fold, change, changed)
+
+    def repeating(self, fold: Fold) -> Iterator[Probe]:
+        """The same majority without another split: the held-out rows come again, at the end."""
+        assert self.shared is not None
+        length = self.data.n_rows
+        rows = np.concatenate([np.arange(length), np.resize(fold.test, length)])
+        for change in BORROWING:
+            for probe in self._probe(self.shared, fold, change, fold.test):
+                yield replace(probe, trial=replace(probe.trial, rows=rows))
+
+    def sparing_texts(self, refused: Iterable[Probe]) -> Iterator[Probe]:
+        """Code that refuses an unseen category may still accept an unseen number."""
+        X = self.data.X
+        names = column_names(X) if is_frame(X) else []
+        for probe in refused:
+            edit = probe.trial.edit
+            if isinstance(edit, ChangeRows) and edit.change in ("unseen", "earlier"):
+                texts = [name for j, name in enumerate(names) if column(X, j).dtype == object]
+                if texts and _changes(X, edit := replace(edit, spared=texts)):
+                    yield replace(probe, trial=replace(probe.trial, edit=edit))
 
     def reordered(self, fold: Fold) -> Trial:
         return guards.permuted_rows(fold, [fold.test], self.data.n_rows, self.seed)
@@ -164,8 +189,12 @@ class _Plan:
             return
         watch = np.ones(self.data.n_rows, dtype=bool)
         watch[rows] = False
-        edit = ChangeFeatures(change, rows, self.spared)
+        edit = ChangeRows(change, rows)
         yield Probe(real, Trial(_DESCRIPTIONS[change], fold, edit=edit, may_raise=True), watch)
+
+
+def _changes(X: Table, edit: ChangeRows) -> bool:
+    return bool(differing_columns(X, edit(X), EXACT))
 
 
 def _failure(investigation: Investigation, hits: list[Hit], folds: list[Fold]) -> Finding:
@@ -173,7 +202,7 @@ def _failure(investigation: Investigation, hits: list[Hit], folds: list[Fold]) -
     sides = {side for hit in hits for side, _ in hit.keys}
     advice = (
         "Fit scalers, imputers, encoders and vocabularies on the training rows only, and apply "
-        "them unchanged to each held-out row."
+        "them unchanged to each held-out row; give get_dummies fixed categories."
     )
     if not investigation.reader.asks_for_split:
         advice = f"Ask for `train`. {advice}"

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..core.tables import Array, Rows, Table
 
 __tracebackhide__ = True
 
-Scoring = str | Callable[[Any, Any], float] | None
+Metric = Callable[[Any, Any], float]
+Scoring = str | Metric | None
 Needs = Literal["scores", "probabilities", "labels", "values"]
 
 _REGRESSION_WORDS = ("r2", "error", "deviance", "variance", "pinball")
@@ -77,6 +79,7 @@ class PooledScorer:
         default = "roc_auc" if self.n_classes else "r2"
         self.name: str = getattr(scoring, "__name__", "metric") if callable(scoring) else default
         self.needs: Needs = "scores" if self.n_classes else "values"
+        self._class_names = labels.classes
         if callable(scoring):
             self.needs = self._needs_of_metric(scoring)
         elif scoring is not None:
@@ -119,7 +122,7 @@ class PooledScorer:
         rows, pooled = np.concatenate(tests), np.concatenate(predictions)
         codes = self.labels.codes[rows]
         if callable(self.scoring):
-            return float(self.scoring(self.labels.values[rows], self._as(self.needs, pooled)))
+            return self._apply(self.scoring, self.needs, rows, pooled)
         if self.name == "r2":
             return float(r2_score(self.labels.values[rows], pooled)) if len(rows) > 1 else np.nan
         if self.name in ("roc_auc", "roc_auc_ovr"):
@@ -130,10 +133,13 @@ class PooledScorer:
             return float(get_scorer(self.name)(_Values(), pooled, self.labels.values[rows]))
         return float(get_scorer(self.name)(_Classes(self.n_classes), pooled, codes))
 
-    def _as(self, needs: Needs, predictions: Array) -> Array:
-        return self.labels.classes[_hard_codes(predictions)] if needs == "labels" else predictions
+    def _apply(self, metric: Metric, needs: Needs, rows: Rows, predictions: Array) -> float:
+        if not self.n_classes:
+            return float(metric(self.labels.values[rows], predictions))
+        guess = self._class_names[_hard_codes(predictions)] if needs == "labels" else predictions
+        return float(metric(self._class_names[self.labels.codes[rows]], guess))
 
-    def _needs_of_metric(self, metric: Callable[[Any, Any], float]) -> Needs:
+    def _needs_of_metric(self, metric: Metric) -> Needs:
         """Try good and bad predictions on a metric, to learn what it takes and which way is up."""
         known = np.flatnonzero(self.labels.known)
         by_label = known[np.argsort(self.labels.codes[known], kind="stable")]
@@ -147,11 +153,13 @@ class PooledScorer:
             hard = [self.from_codes(codes), self.from_codes((codes + 1) % self.n_classes)]
             soft = [0.8 * guess + 0.2 / self.n_classes for guess in hard]
             attempts = {"scores": soft, "labels": hard}
-        for needs, guesses in attempts.items():
+        # Metrics such as f1_score know the positive class only as 1.
+        namings = (self.labels.classes, np.arange(len(self.labels.classes)))
+        for self._class_names, (needs, guesses) in product(namings, attempts.items()):
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")
-                    good, bad = (float(metric(truth, self._as(needs, guess))) for guess in guesses)
+                    good, bad = (self._apply(metric, needs, rows, guess) for guess in guesses)
             except Exception:  # not its kind of input; real predictions will show any true error
                 continue
             if good > bad:
@@ -161,6 +169,7 @@ class PooledScorer:
                     f"scoring={self.name} gives right predictions {good:.3g} and wrong ones "
                     f"{bad:.3g}, but higher must be better: negate it"
                 )
+        self._class_names = self.labels.classes
         return self.needs
 
 

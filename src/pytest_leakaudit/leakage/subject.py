@@ -17,6 +17,13 @@ WHOLE_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path")
 SPLIT_NAMES = ("train", "test", "X_train", "X_test", "y_train", "y_test", "train_df", "test_df")
 ALL_NAMES = (*WHOLE_NAMES, *SPLIT_NAMES)
 
+_SIDE_WORDS = (("train", "train tr trn training"), ("test", "test te tst val valid holdout"))
+_KIND_WORDS = (
+    ("y", "y label labels target targets outcome"),
+    ("df", "df frame data full table"),
+    ("X", "x features inputs matrix"),
+)
+
 AUDIT_THE_CALLER = """\
 Audit the code that calls it, with the held-out rows within reach:
 
@@ -75,7 +82,7 @@ def read_subject(
             argument = "y" if key in LABEL_NAMES else key
             raise TypeError(f"`{name}` asks for `{key}`: pass {argument}=... to the audit")
         elif required:
-            raise TypeError(_unknown_parameter(name, key, offered))
+            raise TypeError(_unknown_parameter(name, key, parameters, offered))
     positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY and p.name in inputs]
     return Subject(_by_keyword(fn, positional) if positional else fn, name, inputs)
 
@@ -84,7 +91,8 @@ def check_reaches(subject: Subject, what: str, names: Sequence[str]) -> None:
     if not subject.asks_for(names):
         raise TypeError(
             f"`{subject.name}` asks for no held-out {what} ({', '.join(names)}), so it cannot "
-            f"leak one. {AUDIT_THE_CALLER}"
+            f"leak one. To guard it against later edits, keep `{names[1]}` as a parameter. "
+            f"{AUDIT_THE_CALLER}"
         )
 
 
@@ -108,12 +116,29 @@ def _by_keyword(fn: Callable[..., Any], positional: list[str]) -> Callable[..., 
     return call
 
 
-def _unknown_parameter(name: str, parameter: str, offered: Sequence[str]) -> str:
-    example = ", ".join(known for known in ("X", "y", "train", "test") if known in offered)
+def _unknown_parameter(
+    name: str, unknown: str, parameters: list[inspect.Parameter], offered: Sequence[str]
+) -> str:
+    required = [p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]
+    guesses = {key: key if key in offered else _guess(key, offered) for key in required}
+    inputs = ", ".join(dict.fromkeys(filter(None, guesses.values()))) or "X, y"
+    arguments = ", ".join(f"{key}={guess or '...'}" for key, guess in guesses.items())
     return (
-        f"`{name}` requires `{parameter}`, which is not an input that the audit provides. "
+        f"`{name}` requires `{unknown}`, which is not an input that the audit provides. "
         f"Inputs are asked for by name: {', '.join(offered)}. "
-        "Rename it, give it a default, or wrap the function:\n\n"
-        f"    def step({example}):\n"
-        f"        return {name}({parameter}=...)"
+        "Rename it, give it a default, or wrap the function, for example:\n\n"
+        f"    def audited({inputs}):\n"
+        f"        return {name if name.isidentifier() else 'fn'}({arguments})"
     )
+
+
+def _guess(parameter: str, offered: Sequence[str]) -> str | None:
+    """The input that a parameter's name suggests, as `y_te` suggests `y_test`."""
+    words = set(parameter.lower().split("_"))
+    side, kind = (
+        next((meaning for meaning, spellings in table if words & set(spellings.split())), None)
+        for table in (_SIDE_WORDS, _KIND_WORDS)
+    )
+    parts = (side, kind) if kind == "df" else (kind, side)
+    guess = "_".join(filter(None, parts))
+    return guess if guess in offered else None
