@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from .leakage.disjoint import DisjointResult as DisjointResult
     from .leakage.disjoint import assert_disjoint as assert_disjoint
     from .leakage.disjoint import audit_disjoint as audit_disjoint
+    from .leakage.label import LabelLeakageResult as LabelLeakageResult
     from .leakage.label import assert_no_label_leakage as assert_no_label_leakage
     from .leakage.label import audit_no_label_leakage as audit_no_label_leakage
-    from .leakage.label_result import LabelLeakageResult as LabelLeakageResult
     from .leakage.lookahead import LookaheadResult as LookaheadResult
     from .leakage.lookahead import assert_no_lookahead as assert_no_lookahead
     from .leakage.lookahead import audit_no_lookahead as audit_no_lookahead
@@ -65,8 +65,7 @@ _NAMES_BY_MODULE = {
     "core.results": ("AuditFailure", "AuditResult"),
     "leakage.chance": ("ChanceResult", "assert_chance_under_null", "audit_chance_under_null"),
     "leakage.disjoint": ("DisjointResult", "assert_disjoint", "audit_disjoint"),
-    "leakage.label": ("assert_no_label_leakage", "audit_no_label_leakage"),
-    "leakage.label_result": ("LabelLeakageResult",),
+    "leakage.label": ("LabelLeakageResult", "assert_no_label_leakage", "audit_no_label_leakage"),
     "leakage.lookahead": ("LookaheadResult", "assert_no_lookahead", "audit_no_lookahead"),
     "leakage.preprocessing": (
         "PreprocessingResult",

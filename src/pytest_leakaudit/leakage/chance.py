@@ -14,11 +14,11 @@ from ..core.results import AuditResult, Figure
 from ..core.seeds import Rng, generator, resolve_seed
 from ..core.settings import finite_number, resolve_n_jobs, whole_number
 from ..core.tables import Rows, Table
-from .caller import Caller, Data, Trial, read_data
-from .chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
-from .copies import copies_within
-from .shams import shuffled_rows, units_of
-from .subject import Subject, read_subject
+from .calling.caller import Caller, Data, Trial, read_data
+from .calling.subject import Subject, read_subject
+from .overlap.copies import copies_within
+from .probing.shams import shuffled_rows, units_of
+from .proving.chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
 
 __tracebackhide__ = True
 

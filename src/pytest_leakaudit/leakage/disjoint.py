@@ -11,11 +11,11 @@ from ..core.audits import asserting, audit
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.tables import Rows, Table, as_names, check_table, is_table, n_rows
 from ..core.text import counted, first_few
-from .copies import Copies, find_copies
-from .plain_values import read_ignored
-from .row_hashes import Stacked, StackedColumns, first_twins
-from .split_keys import read_split_groups, read_split_times
-from .stacking import stack_tables
+from .overlap.copies import Copies, find_copies
+from .overlap.plain_values import read_ignored
+from .overlap.row_hashes import Stacked, StackedColumns, first_twins
+from .overlap.split_keys import read_split_groups, read_split_times
+from .overlap.stacking import stack_tables
 
 __tracebackhide__ = True
 

@@ -1,32 +1,65 @@
 """The label audit: does the user's code read held-out labels, and what does that gain?"""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import asdict
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
 
 from ..core.audits import asserting, audit
 from ..core.labels import Task
 from ..core.progress import Progress
+from ..core.results import Figure
 from ..core.seeds import Rng, draw_seed, generator, resolve_seed
 from ..core.settings import Tolerance, resolve_n_jobs, resolve_tolerance, whole_number
 from ..core.tables import Table
-from . import label_inputs
-from .caller import Trial, read_data
-from .fits import ModelPredictions
-from .investigation import Investigation
-from .label_judge import LabelJudge
-from .label_probes import Split
-from .label_result import LabelLeakageResult
-from .predictions import OwnPredictions, Predictor
-from .scoring import PooledScorer, Scoring
-from .shams import Relabeller
-from .splits import make_folds, varies_with_seed
-from .subject import HELD_OUT_LABEL_NAMES, SPLIT_NAMES, check_reaches, read_subject
+from .calling import label_inputs
+from .calling.caller import Trial, read_data
+from .calling.splits import make_folds, varies_with_seed
+from .calling.subject import HELD_OUT_LABEL_NAMES, SPLIT_NAMES, check_reaches, read_subject
+from .probing.label_probes import Split
+from .probing.shams import Relabeller
+from .proving.findings import RerunResult
+from .proving.investigation import Investigation
+from .proving.label_judge import LabelJudge
+from .sizing.fits import ModelPredictions
+from .sizing.predictions import OwnPredictions, Predictor
+from .sizing.scoring import PooledScorer, Scoring
 
 __tracebackhide__ = True
 
 _BUDGET_REPEATS = 20
 _SPLIT_STREAM = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelLeakageResult(RerunResult):
+    """A is the score with the true labels; B, with the held-out ones shuffled in their fold."""
+
+    kind: ClassVar[str] = "label_leakage"
+
+    delta: float | None = None
+    interval: tuple[float, float] | None = None
+    score_real: float | None = None
+    score_sham: float | None = None
+    split_variance: float | None = None
+    sham_variance: float | None = None
+    n_repeats: int = 1
+    scoring: str
+    tolerance: Tolerance
+    n_fits: int
+
+    @property
+    def figure(self) -> Figure | None:
+        return None if self.delta is None else Figure("A−B", self.delta, self.interval)
+
+    def details(self) -> Iterator[str]:
+        if self.score_real is not None and (self.delta or self.verdict != "pass"):
+            interval = "" if not self.interval else " [{:.3f}, {:.3f}]".format(*self.interval)
+            yield (
+                f"{self.scoring}  A (true labels) {self.score_real:.3f}   "
+                f"B (sham labels) {self.score_sham:.3f}   A−B {self.delta:+.3f}{interval}"
+            )
+            yield "The sham only shuffles the held-out labels, so A−B is what reading them adds."
+        yield from super().details()
 
 
 @audit

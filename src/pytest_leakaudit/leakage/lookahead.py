@@ -15,16 +15,16 @@ from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
 from ..core.tables import Array, Rows, Table, as_vector, is_pandas, n_rows, named_column
 from ..core.text import counted
-from . import guards
-from .caller import Data, Trial, read_data
-from .cuts import even_cuts, suspect_cuts
-from .feature_probes import ChangeRows
-from .findings import Finding, RerunResult
-from .investigation import Hit, Investigation, Probe, affected_columns
-from .outputs import Output
-from .shams import Relabeller
-from .split_keys import read_split_times
-from .subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
+from .calling.caller import Data, Trial, read_data
+from .calling.outputs import Output
+from .calling.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
+from .overlap.split_keys import read_split_times
+from .probing.cuts import even_cuts, suspect_cuts
+from .probing.feature_probes import ChangeRows
+from .probing.shams import Relabeller
+from .proving import guards
+from .proving.findings import Finding, RerunResult
+from .proving.investigation import Hit, Investigation, Probe, affected_columns
 
 __tracebackhide__ = True
 

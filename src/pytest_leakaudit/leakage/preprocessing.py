@@ -11,15 +11,15 @@ from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
 from ..core.tables import Rows, Table, column, column_names, is_frame, n_rows, take_rows
 from ..core.text import counted
-from . import guards
-from .caller import Data, Trial, read_data
-from .cell_changes import BORROWING, Change
-from .cells import EXACT, differing_columns
-from .feature_probes import ChangeRows
-from .findings import Finding, RerunResult
-from .investigation import Hit, Investigation, Probe, affected_columns
-from .splits import Fold, is_forward_in_time, make_folds
-from .subject import SPLIT_NAMES, check_reaches, read_subject
+from .calling.caller import Data, Trial, read_data
+from .calling.splits import Fold, is_forward_in_time, make_folds
+from .calling.subject import SPLIT_NAMES, check_reaches, read_subject
+from .comparing.cells import EXACT, differing_columns
+from .probing.cell_changes import BORROWING, Change
+from .probing.feature_probes import ChangeRows
+from .proving import guards
+from .proving.findings import Finding, RerunResult
+from .proving.investigation import Hit, Investigation, Probe, affected_columns
 
 __tracebackhide__ = True
 

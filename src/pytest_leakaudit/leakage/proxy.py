@@ -13,9 +13,9 @@ from ..core.seeds import Rng, resolve_seed
 from ..core.settings import finite_number
 from ..core.tables import Table
 from ..core.text import counted, first_few
-from .plain_values import read_ignored
-from .predictors import Features
-from .proxy_scan import ColumnScore, Scan, Target, scan_columns
+from .overlap.plain_values import read_ignored
+from .proxies.predictors import Features
+from .proxies.scan import ColumnScore, Scan, Target, scan_columns
 
 __tracebackhide__ = True
 

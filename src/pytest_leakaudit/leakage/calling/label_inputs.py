@@ -1,0 +1,136 @@
+"""Refuse misuse of the label audit before any long work."""
+
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from ...core.labels import Labels, Task
+from ...core.tables import as_array, column_names, is_frame, n_rows, without_columns
+from ..proving.investigation import Investigation
+from ..sizing.predictions import class_codes, prediction_values
+from ..sizing.scoring import Scoring, task_of_scoring
+from .outputs import SHAPES, Output, Part, splits_by_itself
+
+__tracebackhide__ = True
+
+
+def stated_task(task: Any, model: Any, scoring: Scoring, fit_on: Any) -> Task | None:
+    """Check the arguments that describe the evaluation, and return the task that they imply."""
+    if fit_on not in ("prepared", "original"):
+        raise ValueError(f'fit_on must be "prepared" or "original", got {fit_on!r}')
+    if model is None and fit_on == "original":
+        raise ValueError('fit_on="original" says where to fit a model: pass model=... as well')
+    if task is not None and task not in get_args(Task):
+        raise ValueError(f'task must be "classification" or "regression", got {task!r}')
+    claims = {
+        f"task={task!r}": task,
+        f"model={type(model).__name__}": None if model is None else _task_of_model(model),
+        f"scoring={scoring!r}": task_of_scoring(scoring),
+    }
+    claims = {argument: claim for argument, claim in claims.items() if claim is not None}
+    if len(set(claims.values())) > 1:
+        said = ", but ".join(f"{argument} means {claim}" for argument, claim in claims.items())
+        raise ValueError(f"{said}: make them agree")
+    return next(iter(claims.values()), None)
+
+
+def _task_of_model(model: Any) -> Task | None:
+    if isinstance(model, type):
+        raise TypeError(f"model must be an instance: write {model.__name__}(), not the class")
+    predicts = any(hasattr(model, name) for name in ("predict", "predict_proba"))
+    if not (hasattr(model, "fit") and predicts):
+        raise TypeError(f"model must be an estimator with fit and predict, got {model!r:.80}")
+    tagged = hasattr(model, "__sklearn_tags__") or hasattr(model, "_get_tags")
+    if (tagged and is_classifier(model)) or hasattr(model, "predict_proba"):
+        return "classification"
+    return "regression" if tagged and is_regressor(model) else None
+
+
+def check_labels(labels: Labels) -> None:
+    classes = labels.classes
+    fractions = classes.dtype.kind == "f" and np.any(classes != np.round(classes))
+    if labels.task == "classification" and fractions and 2 * len(classes) > labels.known.sum() > 20:
+        raise ValueError(
+            f"y is continuous ({len(classes):,} values, such as {classes[1]}), but the model, "
+            "scoring or task is for classification: use a regressor and a regression score"
+        )
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("y holds an infinite value: mark a missing label with NaN")
+
+
+def returns_predictions(
+    investigation: Investigation, first: Output, labels: Labels, model: Any, fit_on: str
+) -> bool:
+    """Tell predictions from features, and check that the arguments suit them."""
+    name, part = investigation.subject.name, first.parts[-1]
+    if not investigation.reader.asks_for_split:
+        if _looks_self_split(investigation, part, labels, model):
+            raise TypeError(
+                f"{splits_by_itself(name, 'predictions')}\n\n"
+                "If this is a feature, return it as a table with one column, or pass `model`."
+            )
+    elif investigation.reader.sides == ("test",):
+        narrow = not sparse.issparse(part.table) and _is_narrow(
+            prediction_values(investigation, part), labels
+        )
+        if model is None:
+            return narrow
+        if fit_on == "prepared" or len(part.table.shape) == 1:
+            raise TypeError(
+                f"`{name}` returns the held-out rows only. If these are predictions, leave "
+                f"`model` out; a model needs the training rows too. {SHAPES}"
+            )
+    if fit_on == "original":
+        comparer = investigation.comparer
+        before = len(column_names(without_columns(investigation.data.X, comparer.ignore)))
+        after = len(column_names(without_columns(part.table, comparer.left_out(part))))
+        if before != after:
+            raise ValueError(
+                f'fit_on="original" fits the model on the {before} columns of X, but `{name}` '
+                f'returns {after}: use fit_on="prepared"'
+            )
+    return False
+
+
+def as_predicted(investigation: Investigation, first: Output, labels: Labels) -> Labels:
+    """Labels alone cannot tell ratings from classes; the predictions can."""
+    values = prediction_values(investigation, first.parts[0])
+    if values.ndim == 2:
+        return replace(labels, task="classification")
+    numeric = labels.classes.dtype.kind in "iuf" and values.dtype.kind == "f"
+    if numeric and len(labels.classes) > 2 and class_codes(values, labels) is None:
+        return replace(labels, task="regression")
+    return labels
+
+
+def _is_narrow(values: Any, labels: Labels) -> bool:
+    """One value for each row, or one for each class."""
+    if values.ndim != 2:
+        return bool(values.ndim == 1)
+    n_classes = len(labels.classes)
+    return bool(
+        values.shape[1] == n_classes
+        or (labels.task == "classification" and 1 < values.shape[1] < n_classes)
+    )
+
+
+def _looks_self_split(investigation: Investigation, part: Part, labels: Labels, model: Any) -> bool:
+    table = part.table
+    whole = n_rows(table) == investigation.data.n_rows
+    if sparse.issparse(table):
+        return False
+    if is_frame(table) and (whole or investigation.reader.features & set(column_names(table))):
+        return False
+    values = prediction_values(investigation, part) if is_frame(table) else as_array(table)
+    if values.dtype.kind not in "biuf":
+        return values.ndim == 1 and class_codes(values, labels) is not None
+    if whole and (model is not None or part.labels is not None or getattr(table, "name", None)):
+        return False
+    if values.ndim == 1:
+        return True
+    as_wide_as_X = len(column_names(investigation.data.X)) == values.shape[1]
+    per_class = values.shape[1:] == (len(labels.classes),) and not as_wide_as_X
+    return bool(per_class and np.allclose(values.sum(axis=1), 1))

@@ -1,0 +1,1 @@
+"""Say how two outputs differ, whatever happened to the order of their rows."""

@@ -1,0 +1,60 @@
+"""Labels that come back with the features: left out, as long as they are only the labels."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from ...core.tables import Array, Rows, as_vector, is_missing
+from ..calling.caller import Data, Trial
+from .cells import EXACT, differing_columns
+from .matching import same_values, shared_codes
+
+_UNNAMED = "y"
+
+
+class ReturnedLabels:
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self.name: Hashable = _UNNAMED if data.label_name is None else data.label_name
+
+    def are_given(self, returned: Array | None, trial: Trial, rows: Rows) -> bool:
+        """Whether these are exactly the labels that `rows` were shown with."""
+        if self.data.labels is None or returned is None or len(returned) != len(rows):
+            return False
+        return same_values(returned, self._shown(trial, self.data.labels.values)[rows])
+
+    def are_handed_back(self, returned: Array | None, trial: Trial, rows: Rows) -> bool:
+        """The same, or recoded: one value for each class, or a transform that keeps the order."""
+        labels = self.data.labels
+        if labels is None or returned is None or len(returned) != len(rows):
+            return False
+        if self.are_given(returned, trial, rows):
+            return True
+        shown = self._shown(trial, labels.targets)[rows]
+        present = labels.known[rows] & (~is_missing(returned) if returned.ndim == 1 else True)
+        order = np.flatnonzero(present)[np.argsort(shown[present], kind="stable")]
+        values, same_label = returned[order], shown[order][1:] == shown[order][:-1]
+        if differing_columns(values[:-1][same_label], values[1:][same_label], EXACT):
+            return False
+        if labels.task == "classification" or values.dtype.kind not in "biuf":
+            return True
+        steps = np.diff(values.astype(float), axis=0)
+        return bool(np.all(steps >= 0) or np.all(steps <= 0))
+
+    def could_be_labels(self, returned: Array) -> bool:
+        """For rows that cannot be matched: whether there are no more values than labels."""
+        labels, codes = self.data.labels, shared_codes(returned, returned[:0])
+        return labels is not None and codes is not None and codes[0].max() <= len(labels.classes)
+
+    def untouched(self, rows: Rows, *trials: Trial) -> Array:
+        """Which of `rows` kept their true label in all of `trials`."""
+        kept = np.ones(self.data.n_rows, dtype=bool)
+        for trial in trials:
+            if trial.relabel is not None:
+                kept[trial.relabel[0]] = False
+        return kept[rows]
+
+    def _shown(self, trial: Trial, values: Array) -> Array:
+        if trial.edit_labels is not None:
+            return as_vector("y", self.data.labels_in(trial))
+        return values[trial.label_source(self.data.n_rows)]

@@ -1,0 +1,1 @@
+"""Find the rows, groups and times that splits have in common."""

@@ -1,0 +1,123 @@
+"""Whether two equal rows could be equal by chance.
+
+The chance of drawing a row is estimated from the other distinct rows, one column after another,
+rarest value first. Each value is conditioned on the earlier column that explains it best, so that
+the zeros of a one-hot block, or the coordinates of a town, do not count as fresh evidence.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.tables import Array, Rows
+from .row_hashes import Keys, Stacked, is_filled
+
+# The most that coincidences may be expected, among all pairs, for rows called copies.
+_ALPHA = 0.03
+_CLOSE_CALL = 5
+_REFERENCE_ROWS = 10_000
+_JUDGED_ROWS = 40
+# Leaving a column out only ever makes a row look more common.
+_READ_COLUMNS = 128
+_USED_COLUMNS = 64
+_ENOUGH_PEERS = 3
+
+
+class Rarity:
+    """Judges rows by some `columns`, against the `distinct` rows of a table."""
+
+    def __init__(self, table: Stacked, columns: Rows, distinct: Rows, n_pairs: float) -> None:
+        self._table, self._columns = table, columns
+        self._distinct = distinct
+        self._log_limit = float(np.log(_ALPHA / n_pairs))
+        self._reference: _Reference | None = None
+        self.met_close_call = False
+
+    def too_rare(self, rows: Rows, n_copies: Rows) -> NDArray[np.bool_]:
+        """Which of these distinct rows, in ascending order, are too rare to be met twice.
+
+        The likeliest copies are judged, and the rest follow the last of those.
+        """
+        filled = self._table.n_filled(rows, self._columns)
+        order = np.lexsort((-filled, n_copies))
+        order = order[filled[order] > 0]  # blank images and empty texts are alike by nature
+        margins = np.array([self._margin(row) for row in rows[order[:_JUDGED_ROWS]]])
+        judged = margins < 0
+        self.met_close_call |= bool(np.any(margins[~judged] < np.log(_CLOSE_CALL)))
+        rare = np.zeros(len(rows), dtype=bool)
+        rare[order] = len(judged) > 0 and np.mean(judged[-10:]) > 0.5
+        rare[order[:_JUDGED_ROWS]] = judged
+        return rare
+
+    def tells_rows_apart(self) -> bool:
+        """Whether a copy of a typical row would be recognised."""
+        return bool(np.median([self._margin(row) for row in spaced(self._distinct, 9)]) < 0)
+
+    def _margin(self, row: int) -> float:
+        """The log of the coincidences that rows this rare would give, over those allowed."""
+        columns, size = self._columns, _REFERENCE_ROWS
+        if len(columns) > _READ_COLUMNS:
+            filled = is_filled(self._table.keys(np.array([row]), columns)[0])
+            columns, size = spaced(columns[filled], _READ_COLUMNS), size // 10
+            self._reference = None
+        if self._reference is None:
+            rows = spaced(self._distinct, size)
+            self._reference = _Reference(rows, self._table.keys(rows, columns))
+        keys = self._table.keys(np.array([row]), columns)[0]
+        return self._reference.log_chance(row, keys, self._log_limit) - self._log_limit
+
+
+class _Reference:
+    """A sample of distinct rows."""
+
+    def __init__(self, rows: Rows, keys: Keys) -> None:
+        self._rows, self._keys = rows, np.asfortranarray(keys)
+        self._ties: dict[int, tuple[float, Array]] = {}
+
+    def log_chance(self, row: int, keys: Keys, enough: float) -> float:
+        """The log of the chance of drawing this row; the sum stops once it is below `enough`."""
+        agrees = self._keys == keys
+        agrees[self._rows == row] = False
+        peers = np.count_nonzero(agrees, axis=0)
+        share = (peers + 1) / (len(self._rows) + (row not in self._rows))
+        explained = np.zeros(len(keys))
+        total = 0.0
+        for position in np.argsort(peers, kind="stable")[:_USED_COLUMNS]:
+            chance = share[position]
+            if peers[position] >= _ENOUGH_PEERS:
+                implied = agrees[agrees[:, position]].mean(axis=0)
+            else:
+                lone_chance, implied = self._from_ties(position)
+                chance = min(chance, lone_chance) if peers[position] == 0 else chance
+            total += np.log(max(chance, explained[position]))
+            if total < enough:
+                break
+            explained = np.maximum(explained, implied)
+        return total
+
+    def _from_ties(self, position: int) -> tuple[float, Array]:
+        """For a value too rare to speak for itself, what the column's other values show.
+
+        That is the chance of a value seen once (Good–Turing), and how often rows that tie in this
+        column agree in each other. A few ties among many lone values say little.
+        """
+        if position not in self._ties:
+            order = np.argsort(self._keys[:, position])
+            ordered = self._keys[order, position]
+            starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+            counts = np.diff(starts, append=len(order))
+            once, twice = (int(np.sum(counts == count)) for count in (1, 2))
+            tied = starts[counts > 1]
+            one, other = self._keys[order[tied]], self._keys[order[tied + 1]]
+            agreeing = ((one == other) & is_filled(one)).sum(axis=0)
+            self._ties[position] = (
+                2 * (twice + 1) / (max(once, 1) * len(order)),
+                agreeing / (len(tied) + 1 + once / 20),
+            )
+        return self._ties[position]
+
+
+def spaced(items: Rows, most: int) -> Rows:
+    """At most so many of the items, evenly spread."""
+    if len(items) <= most:
+        return items
+    return items[np.linspace(0, len(items) - 1, most).astype(np.intp)]

@@ -1,0 +1,1 @@
+"""The changes to labels and features that the audits try."""

@@ -1,0 +1,1 @@
+"""Score each column against the label, with no model to fit."""

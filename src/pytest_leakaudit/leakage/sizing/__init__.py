@@ -1,0 +1,1 @@
+"""A−B: predictions, fits, the pooled score and its interval."""

@@ -1,0 +1,158 @@
+"""A−B: the score that reading the true held-out labels adds, with its uncertainty."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ...core.tables import Array
+from ..probing.label_probes import Split
+from ..proving.investigation import Probe
+from .predictions import CannotScore, Predicted, Predictor
+from .scoring import roc_auc
+
+__tracebackhide__ = True
+
+_LEVEL = 0.95
+# Looking after every repeat gives chance many tries, so stopping early takes a wider interval.
+_STOPPING_LEVEL = 0.99
+_FEWEST_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Gain:
+    delta: float
+    interval: tuple[float, float] | None
+    score_real: float | None = None
+    score_sham: float | None = None
+    split_variance: float | None = None
+    sham_variance: float | None = None
+    n_repeats: int = 1
+
+
+NO_GAIN = Gain(0.0, (0.0, 0.0))
+
+
+class Sizer:
+    """Collects A and the B of each sham, split by split."""
+
+    def __init__(self, predictor: Predictor, n_shams: int) -> None:
+        self.predictor, self.n_shams = predictor, n_shams
+        self._gains: list[Array] = []
+        self._reals: list[float] = []
+        self._folds: set[object] = set()
+        self._reversed: bool | None = None
+
+    def measure(
+        self,
+        split_number: Callable[[int], Split],
+        n_repeats: int,
+        budget: float | None,
+        shuffles_matter: bool,
+    ) -> Gain:
+        """Repeat the split `n_repeats` times, or until the interval is clear of the budget."""
+        for number in range(n_repeats):
+            split = split_number(number)
+            self._folds.add(split.folds[0])
+            shuffles_matter = shuffles_matter or self._shuffles_matter(split)
+            if shuffles_matter:
+                self._add(split)
+            else:
+                self._gains.append(np.zeros(self.n_shams))
+            if budget is not None and number + 1 >= _FEWEST_REPEATS:
+                low, high = self._interval(_STOPPING_LEVEL) or (-math.inf, math.inf)
+                if high <= budget or low > budget:
+                    break
+        return self._summary()
+
+    def unchanged(self, split: Split) -> Gain:
+        """When no probe changed the predictions, A is B."""
+        real = self.score(self.predictor.predict(list(zip(split.folds, split.reals, strict=True))))
+        return Gain(0.0, (0.0, 0.0), real, real)
+
+    def of_runs(
+        self, reals: Sequence[Sequence[Predicted]], shams: Sequence[Sequence[Predicted]]
+    ) -> Gain:
+        """For noisy code, where A is uncertain too. Each run holds one entry for each fold."""
+        a, b = (np.array([self.score(run) for run in runs]) for runs in (reals, shams))
+        noise = max(b.var(ddof=1), a.var(ddof=1) if len(a) > 1 else 0)
+        delta = float(a.mean() - b.mean())
+        interval = _t_interval(delta, noise / len(a) + noise / len(b), len(b) - 1, _LEVEL)
+        return Gain(delta, interval, float(a.mean()), float(b.mean()), None, float(b.var(ddof=1)))
+
+    def score(self, run: Sequence[Predicted | None]) -> float:
+        scorer, folds = self.predictor.scorer, [fold for fold in run if fold is not None]
+        rows = np.concatenate([fold.rows for fold in folds])
+        values = np.concatenate([fold.values for fold in folds])
+        if len(rows) == 0:
+            raise CannotScore("every prediction is missing")
+        if self._reversed is None:
+            # Scores for the other class would turn a gain into a loss, and pass any budget.
+            self._reversed = (
+                self.predictor.class_is_guessed
+                and roc_auc(scorer.labels.codes[rows] == 1, values) < 0.5
+            )
+        if self._reversed:
+            values = (1 if values.min() >= 0 and values.max() <= 1 else 0) - values
+        score = scorer([rows], [values])
+        if not math.isfinite(score):
+            raise CannotScore(f"{scorer.name} is undefined on the held-out rows")
+        return score
+
+    def _shuffles_matter(self, split: Split) -> bool:
+        """Whether there is anything to fit for: comparing outputs is far cheaper."""
+        probes = [
+            Probe(real, sham)
+            for f, real in enumerate(split.reals)
+            for sham in dict.fromkeys(split.sham(f, s) for s in range(self.n_shams))
+            if sham is not real
+        ]
+        return bool(self.predictor.investigation.screen(probes))
+
+    def _add(self, split: Split) -> None:
+        requests = [
+            (fold, trial)
+            for f, (fold, real) in enumerate(zip(split.folds, split.reals, strict=True))
+            for trial in (real, *(split.sham(f, s) for s in range(self.n_shams)))
+        ]
+        predicted = self.predictor.predict(requests)
+        real, *shams = (
+            self.score(predicted[s :: self.n_shams + 1]) for s in range(self.n_shams + 1)
+        )
+        self._reals.append(real)
+        self._gains.append(real - np.array(shams))
+
+    def _interval(self, level: float) -> tuple[float, float] | None:
+        gains = np.array(self._gains)
+        # New splits are the unit of uncertainty; on one fixed split, only the shams vary.
+        noisy = bool(self.predictor.investigation.noisy)
+        by_repeat = len(gains) > 1 and (len(self._folds) > 1 or noisy)
+        units = gains.mean(axis=1) if by_repeat else gains.ravel()
+        if len(units) < 2:
+            return None
+        variance = units.var(ddof=1) / len(units)
+        if by_repeat and self.n_shams > 1:  # a few splits can agree by luck; their shams cannot
+            variance = max(variance, gains.var(axis=1, ddof=1).mean() / gains.size)
+        elif noisy and not by_repeat:  # the one A is as noisy as each B
+            variance += units.var(ddof=1)
+        return _t_interval(float(units.mean()), variance, len(units) - 1, level)
+
+    def _summary(self) -> Gain:
+        gains = np.array(self._gains)
+        delta = float(gains.mean())
+        sham_variance = float(gains.var(axis=1, ddof=1).mean()) if self.n_shams > 1 else None
+        split_variance = None
+        if len(self._folds) > 1 and sham_variance is not None:
+            between = float(gains.mean(axis=1).var(ddof=1))
+            split_variance = max(0.0, between - sham_variance / self.n_shams)
+        real = float(np.mean(self._reals)) if self._reals else None
+        sham = None if real is None else real - delta
+        interval = self._interval(_LEVEL)
+        return Gain(delta, interval, real, sham, split_variance, sham_variance, len(gains))
+
+
+def _t_interval(mean: float, variance: float, freedom: int, level: float) -> tuple[float, float]:
+    half = float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance)
+    return mean - half, mean + half
