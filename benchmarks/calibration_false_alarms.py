@@ -55,7 +55,11 @@ FAMILIES = {
         )
     ],
     "six other sampling designs": [
-        *grid(models.sampled, 500, n=[1000, 5000], design=[*DESIGNS][2:], side=SHIFTS)
+        *grid(models.sampled, 500, n=[2500, 5000], design=[*DESIGNS][2:], side=SHIFTS)
+    ],
+    # A third of the controls are sampled at 1%, so one sample in seven has none of them.
+    "a stratum that the sample often misses": [
+        *grid(models.sampled, 1000, n=[1000], design=["controls by stratum"], side=SHIFTS)
     ],
     "repeated visits, 10 to 1,000 patients": [
         scenario

@@ -51,6 +51,12 @@ def main():
         rates = np.mean([rejections(scenario(rng, n)) for _ in range(runs)], axis=0)
         print(f"{name:20}{n:8,}{runs:6,}", *(f"{rate:13.2f}" for rate in rates), flush=True)
 
+    rng = np.random.default_rng(0)
+    for n, tolerance in [(100_000, 0.02), (20_000, 0.05), (5000, 0.1)]:
+        samples = (allowed(rng, n, tolerance=tolerance) for _ in range(100))
+        passes = sum(audit_calibrated(**model, certify=True).verdict == "pass" for model in samples)
+        print(f"certified, of 100 perfect models on {n:,} rows at tolerance {tolerance}: {passes}")
+
 
 if __name__ == "__main__":
     main()

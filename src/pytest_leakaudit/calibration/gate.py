@@ -2,7 +2,7 @@
 
 The scores are cut into a few dozen cells. Each contrast is a weighted sum of the cells' errors,
 tested against the truth inside the allowance that is least favourable to it, at its own share of
-alpha. The shares sum to 1.
+alpha. The shares sum to at most 1.
 """
 
 from dataclasses import dataclass
@@ -70,7 +70,8 @@ def examine(cases: Cases, design: Design, *, mean_only: bool = False) -> Evidenc
     room = allowance(cases.scores, design.tolerance, design.lenient_prevalence)
     edges = np.maximum(cases.scores - room, 0), np.minimum(cases.scores + room, 1)
     if mean_only or cases.scores[0] == cases.scores[-1]:
-        contrasts = _Contrasts(cases.whole, np.array([[0, 1]]), np.ones((1, 1)), np.ones(1))
+        share = np.array([_SHARES["slope"] + _SHARES["shift"]])
+        contrasts = _Contrasts(cases.whole, np.array([[0, 1]]), np.ones((1, 1)), share)
     else:
         contrasts = _choose_contrasts(cases, design)
     inflation = design_effects(

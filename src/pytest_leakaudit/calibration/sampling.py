@@ -75,9 +75,11 @@ def estimate_label_part(cases: Cases, default: LabelPart = EQUAL) -> LabelPart:
 
     margin = _STANDARD_ERRORS * np.sqrt(noise / information.sum())
     # A class whose weights vary more is as noisy as one whose weights are all larger.
-    uneven = np.log(_scale(np.exp(residuals[positive])) / _scale(np.exp(residuals[~positive])))
+    middles = cuts[:-1] + counts // 2
+    relative = np.exp(logs - np.interp(middles, middles[mixed], estimates)[zone] * label)
+    uneven = np.log(_scale(relative[positive]) / _scale(relative[~positive]))
     doubt = (min(-margin, uneven), max(margin, uneven)) if margin > 1e-6 else (0.0,)
-    return LabelPart(cases.scores[(cuts[:-1] + counts // 2)[mixed]], estimates, doubt)
+    return LabelPart(cases.scores[middles[mixed]], estimates, doubt)
 
 
 def _scale(weights: Floats) -> float:
