@@ -10,6 +10,7 @@ import numpy as np
 from ..core.results import to_builtins
 from ..core.tables import Array
 from ..core.text import counted, first_few
+from ..leakage.sizing.gain import variance_components
 from .inference import Contrast, contrast_of
 from .protocol import CONDITIONS, Json
 
@@ -79,11 +80,8 @@ def summarise(records: Sequence[Json]) -> StudyResult:
         values.flags.writeable = False
 
     split_variance = sham_variance = None
-    if min(runs["B"].shape) > 1:
-        # A replicate's mean still carries a share of the sham variance, which is taken off.
-        sham_variance = float(runs["B"].var(axis=1, ddof=1).mean())
-        between = float((scores["A"] - scores["B"]).var(ddof=1))
-        split_variance = max(0.0, between - sham_variance / runs["B"].shape[1])
+    if len(records) > 1:
+        split_variance, sham_variance = variance_components(scores["A"] - scores["B"], runs["B"])
 
     notes = []
     if lowered := [record["seed"] for record in records if record["target_lowered"]]:

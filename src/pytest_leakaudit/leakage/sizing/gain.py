@@ -142,15 +142,24 @@ class Sizer:
     def _summary(self) -> Gain:
         gains = np.array(self._gains)
         delta = float(gains.mean())
-        sham_variance = float(gains.var(axis=1, ddof=1).mean()) if self.n_shams > 1 else None
-        split_variance = None
-        if len(self._folds) > 1 and sham_variance is not None:
-            between = float(gains.mean(axis=1).var(ddof=1))
-            split_variance = max(0.0, between - sham_variance / self.n_shams)
+        split_variance, sham_variance = variance_components(gains.mean(axis=1), gains)
+        if len(self._folds) == 1:
+            split_variance = None
         real = float(np.mean(self._reals)) if self._reals else None
         sham = None if real is None else real - delta
         interval = self._interval(_LEVEL)
         return Gain(delta, interval, real, sham, split_variance, sham_variance, len(gains))
+
+
+def variance_components(deltas: Array, shams: Array) -> tuple[float | None, float | None]:
+    """The split and sham variances, from each split's A−B and its row of scores under shams."""
+    if shams.shape[1] < 2:
+        return None, None
+    within = float(shams.var(axis=1, ddof=1).mean())
+    if len(deltas) < 2:
+        return None, within
+    # A split's mean still carries a share of the sham variance, which is taken off.
+    return max(0.0, float(deltas.var(ddof=1)) - within / shams.shape[1]), within
 
 
 def _t_interval(mean: float, variance: float, freedom: int, level: float) -> tuple[float, float]:
