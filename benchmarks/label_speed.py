@@ -1,6 +1,7 @@
 """The label audit beside its peers and its floor. The WT2D rows need `LEAKAUDIT_DATA`."""
 
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,7 @@ def on_a_large_table():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # SelectKBest on columns that are constant in a fold
     calls_on_one_holdout()
     on_a_large_table()
     try:

@@ -3,6 +3,8 @@
 import copy
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from numbers import Number
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ __tracebackhide__ = True
 Table = Any
 Array = NDArray[Any]
 Rows = NDArray[np.intp]
+
+_IMMUTABLE = (str, bytes, Number, PurePath, type(None))
 
 
 def is_pandas(table: Table) -> bool:
@@ -69,7 +73,7 @@ def copy_table(table: Table) -> Table:
         return table.copy()
     if is_pandas(table):
         return _with_own_cells(table.copy())
-    return copy.deepcopy(table)
+    return _deep_copy(table)
 
 
 def take_rows(table: Table, rows: Rows) -> Table:
@@ -79,9 +83,9 @@ def take_rows(table: Table, rows: Rows) -> Table:
     if sparse.issparse(table):
         return table.tocsr()[rows].asformat(table.format)
     if isinstance(table, list | tuple):
-        return copy.deepcopy(type(table)(table[row] for row in rows))
+        return _deep_copy(type(table)(table[row] for row in rows.tolist()))
     taken = table[rows]
-    return copy.deepcopy(taken) if getattr(taken, "dtype", None) is np.dtype(object) else taken
+    return _deep_copy(taken) if getattr(taken, "dtype", None) is np.dtype(object) else taken
 
 
 def refill_rows(table: Table, donors: Rows) -> Table:
@@ -103,6 +107,13 @@ def has_counting_index(table: Table) -> bool:
     if not is_pandas(table) or table.index.dtype.kind not in "iu":
         return False
     return bool(table.index.equals(frames.get_pandas().RangeIndex(len(table))))
+
+
+def _deep_copy(table: Table) -> Table:
+    """Texts, numbers and paths cannot be changed, and are slow to copy one by one."""
+    cells = table.flat if isinstance(table, np.ndarray) else table
+    fixed = all(issubclass(kind, _IMMUTABLE) for kind in set(map(type, cells)))
+    return copy.copy(table) if fixed else copy.deepcopy(table)
 
 
 def _with_own_cells(table: Table) -> Table:

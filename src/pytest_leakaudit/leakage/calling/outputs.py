@@ -1,5 +1,6 @@
 """Make sense of what the user's function returns."""
 
+import copy
 import os
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -62,7 +63,7 @@ class Output:
         """
         others = [None] * len(self.parts) if like is None else [p.table for p in like.parts]
         parts = tuple(
-            replace(part, table=_copy_sharing(part.table, other), labels=copy_table(part.labels))
+            replace(part, table=_copy_sharing(part.table, other), labels=copy.copy(part.labels))
             for part, other in zip(self.parts, others, strict=True)
         )
         return Output(self.trial, parts, self.matches)

@@ -35,15 +35,17 @@ def donors_for(values: Array, rows: Rows, change: Change, may_be_key: bool) -> R
         return donors
     if change not in ("highest", "lowest", "later"):
         return donors
+    if values.dtype.kind == "f" and values.ndim == 1 and change != "later":  # spares a sort
+        signed = values if change == "highest" else -values
+        donors[rows] = np.argmax(np.where(np.isfinite(values), signed, -np.inf))
+        return donors
     try:
         codes = factorize(values)[1] if values.ndim == 1 else donors.copy()
     except TypeError:  # cells that cannot be hashed count as all different
         codes = donors.copy()
-    if values.dtype.kind == "f" and values.ndim == 1:
-        codes[np.isinf(values)] = -1
     if codes.max() < 0:
         return donors
-    bearer = np.full(codes.max() + 1, np.argmax(codes >= 0))
+    bearer = np.empty(codes.max() + 1, dtype=np.intp)
     bearer[codes[codes >= 0]] = donors[codes >= 0]
     if change == "later":
         present = rows[codes[rows] >= 0]

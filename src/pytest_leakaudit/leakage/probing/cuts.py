@@ -62,7 +62,8 @@ def _gaps(values: Array) -> Rows:
         usual = numbers[~gaps][:: max(1, len(numbers) // 10_000)]
         low, high = np.quantile(usual, [0.1, 0.9]) if len(usual) else (0, 0)
         if high > low:
-            gaps |= np.abs(numbers - (low + high) / 2) > 4 * (high - low)
+            extreme = np.isin(numbers, [numbers[~gaps].min(), numbers[~gaps].max()])
+            gaps |= extreme & (np.abs(numbers - (low + high) / 2) > 4 * (high - low))
             whole = numbers == np.round(numbers)
             gaps |= whole & (numbers <= 0) & (low > 0 or whole.mean() < _RARE)
     elif values.dtype == object and (codes := shared_codes(values, values[:0])) is not None:

@@ -112,9 +112,12 @@ class Sizer:
         return bool(self.predictor.investigation.screen(probes))
 
     def _add(self, split: Split) -> None:
+        reals = split.reals
+        if self.predictor.investigation.noisy:  # each repeat needs an A of its own
+            reals = [split.fresh(f, "true", fold.test) for f, fold in enumerate(split.folds)]
         requests = [
             (fold, trial)
-            for f, (fold, real) in enumerate(zip(split.folds, split.reals, strict=True))
+            for f, (fold, real) in enumerate(zip(split.folds, reals, strict=True))
             for trial in (real, *(split.sham(f, s) for s in range(self.n_shams)))
         ]
         predicted = self.predictor.predict(requests)
