@@ -127,13 +127,15 @@ def _read_delay(delay: Any, times: Array, data: Data) -> Any:
         return None
     if data.labels is None:
         raise ValueError(f"label_delay={delay!r} is about labels: pass y as well")
+    if isinstance(delay, int | float) and delay == 0:
+        return None
     dated = times.dtype.kind == "M"
     if dated and isinstance(delay, str) and (pandas := frames.get_pandas()) is not None:
         delay = pandas.Timedelta(delay)
     if isinstance(delay, dt.timedelta | np.timedelta64):
         suits, step = dated, np.timedelta64(delay)
     else:
-        suits, step = isinstance(delay, Real) and not (dated and delay != 0), delay
+        suits, step = isinstance(delay, Real) and not dated, delay
     if not suits:
         wanted = "a timedelta, such as timedelta(days=7)" if dated else "a number, as time is"
         raise TypeError(f"label_delay must be {wanted}, got {delay!r}")
@@ -196,8 +198,10 @@ class _Plan:
         first = cut
         if self.delay is not None:
             now = self.distinct[cut]
-            rounding = 1e-12 * (abs(now) + self.delay) if self.distinct.dtype.kind == "f" else 0
-            first = int(np.argmax(now - self.distinct[: cut + 1] <= self.delay + rounding))
+            delay = self.delay
+            if self.distinct.dtype.kind == "f":  # 0.4 − 0.3 is a little more than 0.1
+                delay += 1e-12 * (abs(now) + delay)
+            first = int(np.argmax(now - self.distinct[: cut + 1] <= delay))
         pending = (self.moments >= first) & (self.moments <= last) & self.relabeller.labels.known
         rows = np.flatnonzero(pending)
         return (rows, self.relabeller.flipped(rows)) if len(rows) else None
