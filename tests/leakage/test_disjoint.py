@@ -219,6 +219,45 @@ def test_an_id_decides_among_coarse_rows_unless_it_restarts():
     assert audit_disjoint(restarted).verdict == "inconclusive"
 
 
+def keyed_tables():
+    rng = np.random.default_rng(0)
+    cell, pair = rng.permutation(200), rng.choice(80 * 80, 200, replace=False)
+    sales = rng.poisson(5, 200)
+    return {
+        "panel": {"day": DAYS[cell // 10], "store": cell % 10, "sales": sales},
+        "three keys": {"week": cell // 20, "store": cell % 4, "item": cell // 4 % 5, "n": sales},
+        "visits": {"patient_id": cell // 4, "visit": cell % 4, "pain": sales},
+        "ratings": {"user_id": pair // 80, "item_id": pair % 80, "stars": sales % 5},
+    }
+
+
+@pytest.mark.parametrize("name", ["panel", "three keys", "visits", "ratings"])
+def test_coarse_columns_can_name_a_row_together(name):
+    check_twins(lambda copied: split(pd.DataFrame(keyed_tables()[name]), copied))
+
+
+def test_a_joint_key_that_restarts_is_no_proof():
+    def week(seed):
+        busy = np.random.default_rng(seed).integers(0, 40, 168)
+        return pd.DataFrame({"day": np.arange(168) // 24, "hour": np.arange(168) % 24, "n": busy})
+
+    assert audit_disjoint({"train": week(0), "test": week(1)}).unchecked
+
+
+@pytest.mark.parametrize(("n", "allowed"), [(1000, {"fail"}), (5000, {"fail", "inconclusive"})])
+def test_a_copy_among_rounded_measurements_never_passes(n, allowed):
+    for seed in range(20):
+        X = np.random.default_rng(seed).integers(0, [70, 2, 140, 90, 180, 2], (n, 6))
+        assert audit_disjoint(halves(X, copied=True)).verdict in allowed
+
+
+@pytest.mark.parametrize("rows_each", [1, 2])
+def test_look_alikes_pass_when_no_id_is_in_two_splits(rows_each):
+    for seed in range(10):
+        df = pd.DataFrame(np.random.default_rng(seed).integers(0, 50, (500, 3)))
+        assert_disjoint(halves(df.assign(person=np.arange(500) // rows_each)))
+
+
 def test_coarse_rows_copied_wholesale_fail():
     X = np.random.default_rng(0).integers(0, 10, (400, 4))
     assert audit_disjoint({"train": X, "test": X[:100]}).verdict == "fail"

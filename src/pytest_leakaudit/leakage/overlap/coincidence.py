@@ -13,13 +13,13 @@ from .row_hashes import Keys, Stacked, is_filled
 
 # The most that coincidences may be expected, among all pairs, for rows called copies.
 _ALPHA = 0.03
-_CLOSE_CALL = 5
 _REFERENCE_ROWS = 10_000
 _JUDGED_ROWS = 40
 # Leaving a column out only ever makes a row look more common.
 _READ_COLUMNS = 128
 _USED_COLUMNS = 64
 _ENOUGH_PEERS = 3
+_SELDOM = 0.25
 
 
 class Rarity:
@@ -30,7 +30,7 @@ class Rarity:
         self._distinct = distinct
         self._log_limit = float(np.log(_ALPHA / n_pairs))
         self._reference: _Reference | None = None
-        self.met_close_call = False
+        self.closest_call = np.inf  # the log of the factor by which a row was not rare enough
 
     def too_rare(self, rows: Rows, n_copies: Rows) -> NDArray[np.bool_]:
         """Which of these distinct rows, in ascending order, are too rare to be met twice.
@@ -42,7 +42,7 @@ class Rarity:
         order = order[filled[order] > 0]  # blank images and empty texts are alike by nature
         margins = np.array([self._margin(row) for row in rows[order[:_JUDGED_ROWS]]])
         judged = margins < 0
-        self.met_close_call |= bool(np.any(margins[~judged] < np.log(_CLOSE_CALL)))
+        self.closest_call = margins[~judged].min(initial=self.closest_call)
         rare = np.zeros(len(rows), dtype=bool)
         rare[order] = len(judged) > 0 and np.mean(judged[-10:]) > 0.5
         rare[order[:_JUDGED_ROWS]] = judged
@@ -84,7 +84,10 @@ class _Reference:
         for position in np.argsort(peers, kind="stable")[:_USED_COLUMNS]:
             chance = share[position]
             if peers[position] >= _ENOUGH_PEERS:
-                implied = agrees[agrees[:, position]].mean(axis=0)
+                agreeing = agrees[agrees[:, position]].sum(axis=0)
+                # Among a few peers, one often agrees by luck with a value that is rare otherwise.
+                lucky = (agreeing == 1) & (share * peers[position] < _SELDOM)
+                implied = np.where(lucky, 0, agreeing / peers[position])
             else:
                 lone_chance, implied = self._from_ties(position)
                 chance = min(chance, lone_chance) if peers[position] == 0 else chance

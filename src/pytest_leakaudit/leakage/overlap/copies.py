@@ -9,7 +9,14 @@ from scipy.special import bdtrc
 
 from ...core.tables import Rows, Table
 from .coincidence import Rarity
-from .id_columns import Spread, column_spread, find_id_columns, is_named_id, spread_of
+from .id_columns import (
+    Spread,
+    column_spread,
+    find_id_columns,
+    find_joint_key,
+    is_named_id,
+    spread_of,
+)
 from .row_hashes import MISSING, Keys, Stacked, first_twins, is_filled
 from .stacking import stack_tables
 
@@ -18,6 +25,10 @@ Mask = NDArray[np.bool_]
 _WHOLESALE_ALPHA = 1e-4
 _MOST_NAMING_COLUMNS = 32
 _FEW_ROWS = 20
+# A shared row that missed proof by less than this factor prevents a pass. Chance is a poorer
+# explanation when no two rows of one split are equal.
+_CLOSE_CALL = 5
+_CLOSE_CALL_IF_UNIQUE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +38,7 @@ class Copies:
     twin: Rows
     copied: Mask
     unchecked: Mask
-    decisive: bool  # no row is shared, or a typical copy would be recognised and none nearly was
+    decisive: bool  # rows have ids, or a typical copy would be recognised and none nearly was
     ids: dict[int, Spread]
 
 
@@ -57,8 +68,8 @@ def find_copies(
     owner = np.repeat(np.arange(len(table.sizes)), table.sizes)
     twin = np.arange(table.n_rows)
     copied, unchecked = np.zeros((2, table.n_rows), dtype=bool)
-    decisive = any(spread.never_repeats and not spread.restarts for spread in ids.values())
-    compared, seen, close_call = content, False, False
+    numbered = any(spread.tells_splits_apart for spread in ids.values())
+    compared, seen, decisive, close_call = content, False, numbered, False
     for added in (restored, unsure, restarting, sure):
         compared = np.sort(np.r_[compared, added]).astype(np.intp) if added else compared
         if not len(compared) or (seen and not added):
@@ -76,7 +87,9 @@ def find_copies(
             if not (doubtful or added) and view.is_copied_wholesale(owner):
                 proven = shared
         decisive = decisive or bool(proven.any()) or view.rarity.tells_rows_apart()
-        close_call |= view.rarity.met_close_call
+        alike_within = np.any((owner[first] == owner) & (first != np.arange(table.n_rows)))
+        doubt = _CLOSE_CALL if alike_within else _CLOSE_CALL_IF_UNIQUE
+        close_call |= not numbered and bool(view.rarity.closest_call < np.log(doubt))
         twin[shared] = first[shared]
         copied |= proven
         seen = True
@@ -138,6 +151,8 @@ class _View:
                 if np.array_equal(proven, shared):
                     break
                 proven |= shared & self._named_by(position)
+            if not proven.any() and self._has_joint_key():
+                return shared
         return proven
 
     def too_rare(self, shared: Mask) -> Mask:
@@ -154,6 +169,12 @@ class _View:
         apart = np.count_nonzero(owner[seconds] != owner[self._first[seconds]])
         chance = self._n_pairs / (n_rows * (n_rows - 1) / 2)
         return bool(bdtrc(apart - 1, np.count_nonzero(seconds), chance) < _WHOLESALE_ALPHA)
+
+    def _has_joint_key(self) -> bool:
+        """Whether a few columns name each row. A key that restarts does not bring its row along."""
+        rows = spread_of(self._hashes, self._table.bounds)
+        key = find_joint_key(self._table, self._columns) if rows.never_repeats else None
+        return key is not None and key.n_shared == rows.n_shared
 
     def _named_by(self, position: int) -> Mask:
         """The rows that this column identifies, as a path, a text or a record number does."""

@@ -1,8 +1,9 @@
 """Which columns identify a row, as opposed to describing it."""
 
+import math
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|idx|unnamed: \d+)$)
 _SAMPLE_ROWS = 2048
 _SAMPLE_CELLS = 2**20
 _MOST_CANDIDATES = 1000
+_MANY_VALUES = 20
+_MOST_KEYS_TRIED = 30
+# Values drawn at random avoid this many expected repeats less than once in a hundred tables.
+_REPEATS_AVOIDED = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,13 @@ class Spread:
     @property
     def never_repeats(self) -> bool:
         return self.n_distinct == self.n_values > 0
+
+    @property
+    def tells_splits_apart(self) -> bool:
+        """Like an id of rows or subjects: unlike a row number that restarts, or a split's name."""
+        if self.never_repeats:
+            return not self.restarts
+        return not self.n_shared and self.n_distinct >= _MANY_VALUES
 
     @property
     def restarts(self) -> bool:
@@ -74,6 +86,27 @@ def find_id_columns(table: Stacked, columns: Rows) -> dict[int, Spread]:
         if position in named or (mostly_known and (spread.never_repeats or not spread.n_shared)):
             ids[int(position)] = spread
     return ids
+
+
+def find_joint_key(table: Stacked, columns: Rows) -> Spread | None:
+    """The spread of two or three columns that name a row together, as a store and a day do.
+
+    They never repeat within a split, although they have too few values for that to be luck.
+    """
+    alone = {j: spread_of(table.column(j), table.bounds) for j in columns.tolist()}
+    n_values = {j: s.n_distinct - s.n_shared for j, s in alone.items() if not s.never_repeats}
+    n_pairs = float(table.sizes @ (table.sizes - 1)) / 2
+    candidates = sorted(
+        (room, key)
+        for size in (2, 3)
+        for key in combinations(n_values, size)
+        if (room := math.prod(n_values[j] for j in key)) >= table.sizes.max()
+        and (room * _REPEATS_AVOIDED <= n_pairs or all(is_named_id(table, j) for j in key))
+    )
+    spreads = (
+        spread_of(table.hashes(list(key)), table.bounds) for _, key in candidates[:_MOST_KEYS_TRIED]
+    )
+    return next((spread for spread in spreads if spread.never_repeats), None)
 
 
 def is_named_id(table: Stacked, position: int) -> bool:
