@@ -55,6 +55,16 @@ PROXIES = {
     "category": lambda y, rng: rng.permutation(21)[(20 * level(y)).astype(int)].astype(str),
     "named category": lambda y, rng: [f"k{7 * int(20 * v) % 23}" for v in level(y)],
     "number as text": lambda y, rng: (100 * level(y) + rng.random(N)).astype(str),
+    "price as text": lambda y, rng: [f"${v:,.2f}" for v in 2000 * level(y) + rng.random(N)],
+    "text with a placeholder": lambda y, rng: [
+        "?",
+        *(100 * level(y) - 50 + rng.random(N))[1:].astype(str),
+    ],
+    "end of a file name": lambda y, rng: [
+        f"{row}_{int(99 * v)}.png" for row, v in zip(rng.permutation(N), level(y), strict=True)
+    ],
+    "day first": lambda y, rng: PROXIES["date"](y, rng).strftime("%d/%m/%Y %H:%M"),
+    "month first": lambda y, rng: PROXIES["date"](y, rng).strftime("%m-%d-%Y %H:%M"),
     "date": lambda y, rng: pd.to_datetime(1e9 + 1e8 * level(y) + 1e5 * rng.random(N), unit="s"),
     "sorted id": lambda y, rng: pd.Series(y).rank(method="first").to_numpy(),
 }
@@ -260,3 +270,9 @@ def test_misuse(options, error, message):
     X = pd.DataFrame(np.eye(4, 2), columns=["a", "b"])
     with pytest.raises(error, match=message):
         audit_no_target_proxy(X, **{"y": [0, 1, 0, 1]} | options)
+
+
+def test_a_label_column_named_by_a_number_may_be_ignored():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({0: rng.normal(size=N), 1: labels("binary", rng)})
+    assert_no_target_proxy(df, 1, ignore=[1])

@@ -21,7 +21,6 @@ __tracebackhide__ = True
 
 _MOST_LISTED = 10
 _MOST_REPORTED = 100
-_ROUTES = {"values": "its values", "missingness": "its missingness", "a word": "a word in it"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +54,11 @@ class ProxyResult(AuditResult):
     def details(self) -> Iterator[str]:
         for entry in self.scores[: 1 if self.verdict == "pass" else 5]:
             scope = ", for one class against the rest" if entry.one_class else ""
+            own = entry.through in ("values", "missingness")
+            route = f"its {entry.through}" if own else f"{entry.through} in it"
             yield (
                 f"{'strongest: ' if self.verdict == 'pass' else ''}column {entry.column!r}, "
-                f"{self.scoring} {entry.score:.3f} from {_ROUTES[entry.through]}{scope}"
+                f"{self.scoring} {entry.score:.3f} from {route}{scope}"
             )
         if self.columns:
             yield (
@@ -98,10 +99,9 @@ def audit_no_target_proxy(
             f"max_score must lie between {floor} and 1 for {target.scoring}, got {max_score!r}"
         )
     # Unless `y` names it, a label column in X is the plainest proxy of all.
-    features = Features(without_label if isinstance(y, str | int) else X, target.rows)
-    ignored = read_ignored(
-        ignore, [*features.names, labels.name] if isinstance(y, str) else features.names
-    )
+    named = isinstance(y, str | int)
+    features = Features(without_label if named else X, target.rows)
+    ignored = read_ignored(ignore, [*features.names, y] if named else features.names)
     positions = np.arange(len(features.names))
     if ignored:
         positions = positions[[name not in ignored for name in features.names]]

@@ -111,10 +111,6 @@ def of_one_kind(columns: Sequence[Column]) -> Sequence[Column]:
     return [column.as_texts() for column in columns]
 
 
-def series_of(frame: Table) -> list[Table]:
-    return frame.get_columns() if is_polars(frame) else [series for _, series in frame.items()]
-
-
 def read_ignored(ignore: Hashable | Iterable[Hashable], names: Sequence[Hashable]) -> set[Hashable]:
     """Check that `ignore` names columns: a misspelt name would silently change the verdict."""
     ignored = as_names(ignore)

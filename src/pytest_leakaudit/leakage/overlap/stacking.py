@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...core.tables import Table, as_array, column_names, is_frame, n_rows
-from .plain_values import read_column, series_of
+from ...core.tables import Table, as_array, column_names, is_frame, n_rows, series_of
+from .plain_values import read_column
 from .row_hashes import Stacked, StackedColumns, StackedMatrices
 
 __tracebackhide__ = True

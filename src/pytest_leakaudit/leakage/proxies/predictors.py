@@ -1,7 +1,5 @@
 """The columns of any table as blocks of floats, with the flags that can be read off them."""
 
-import re
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,17 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ...core.tables import Array, Rows, Table, column_names, factorize, is_frame
-from ..overlap.coincidence import spaced
-from ..overlap.plain_values import Column, read_column, series_of
+from ...core.tables import Array, Rows, Table, column_names, factorize, is_frame, series_of
+from ..overlap.plain_values import Column, read_column
 from ..overlap.stacking import plain_table
+from .text_parts import numbers_in, word_flags
 
-Through = Literal["values", "missingness", "a word"]
+Through = Literal["values", "missingness", "a word", "a number"]
 
 _BLOCK_CELLS = 2**16
-_WORD = re.compile(r"[^\W\d_]+")
-_MOST_WORDS = 24
-_SAMPLED_TEXTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,24 +103,5 @@ def _from_column(position: int, column: Column, rows: Rows) -> Iterator[Predicto
         values = column.by_row(column.values)[rows].astype(float)
     yield Predictor(position, "values", values, is_category=column.is_text)
     if column.is_text and 10 * len(distinct) > len(rows):
-        yield from (Predictor(position, "a word", flag) for flag in _word_flags(distinct, codes))
-
-
-def _word_flags(texts: Array, codes: Rows) -> Iterator[Array]:
-    """Texts that seldom recur can still spell the label out: flag the most divisive words."""
-    sample = [
-        set(_WORD.findall(texts[code].lower()))
-        for code in spaced(np.arange(len(texts)), _SAMPLED_TEXTS)
-    ]
-    counts = Counter(word for words in sample for word in words)
-    common = [
-        word
-        for word, count in counts.items()
-        if len(sample) / 50 < count < len(sample) and count > 2
-    ]
-    common.sort(key=lambda word: (abs(2 * counts[word] - len(sample)), word))
-    bit_of = {word: 1 << bit for bit, word in enumerate(common[:_MOST_WORDS])}
-    if bit_of:
-        found = (bit_of.keys() & _WORD.findall(text.lower()) for text in texts)
-        bits = np.array([*(sum(bit_of[word] for word in words) for words in found), 0])[codes]
-        yield from ((bits & bit > 0).astype(float) for bit in bit_of.values())
+        yield from (Predictor(position, "a word", flag) for flag in word_flags(distinct, codes))
+        yield from (Predictor(position, "a number", part) for part in numbers_in(distinct, codes))
