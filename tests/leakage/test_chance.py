@@ -252,3 +252,51 @@ def test_an_error_keeps_its_type():
 def test_misuse(fn, options, error, message):
     with pytest.raises(error, match=message):
         run(fn, **options)
+
+
+@pytest.mark.parametrize("task", ["classes", "amounts"])
+def test_a_patient_on_both_sides_when_a_few_change_their_label(task):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), rng.integers(2, 7, 40))
+    rows = np.arange(len(groups))
+    visits = rng.normal(size=(40, 6))[groups] + rng.normal(0, 0.1, (len(rows), 6))
+    y = (
+        (groups % 2) ^ (rows % 25 == 0)
+        if task == "classes"
+        else groups + rng.normal(size=len(rows))
+    )
+
+    def experiment(held_out):
+        def score(X, permuted):
+            assert np.array_equal(np.sort(permuted), np.sort(y))
+            high = permuted > y.mean()
+            return nearest_neighbour_auc(X, high, rows[~held_out], rows[held_out])
+
+        return score
+
+    assert run(experiment(rows % 3 == 0), visits, y, groups=groups).verdict == "fail"
+    assert run(experiment(groups < 20), visits, y, groups=groups).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "verdict"), [(2, "inconclusive"), (4, "inconclusive"), (6, "pass")]
+)
+def test_a_handful_of_groups_never_passes(n_groups, verdict):
+    groups = np.arange(120) % n_groups
+    result = run(lambda X, y: roc_auc_score(y, X[:, 0]), y=groups % 2, groups=groups)
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_label_column_left_among_the_features(frame):
+    df = frame({"a": X[:, 0], "b": X[:, 1], "label": Y})
+
+    def leaky(X, y):
+        return honest(X.to_numpy(), y.to_numpy())
+
+    def repaired(X, y):
+        assert X["label"].to_list() == y.to_list()
+        return leaky(X[["a", "b"]], y)
+
+    assert run(leaky, df, df["label"]).verdict == "fail"
+    assert run(repaired, df, df["label"]).verdict == "pass"

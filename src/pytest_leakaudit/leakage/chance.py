@@ -3,21 +3,18 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
-
-import numpy as np
 
 from ..core.audits import asserting, audit
 from ..core.progress import Progress
 from ..core.results import AuditResult, Figure
 from ..core.seeds import Rng, generator, resolve_seed
 from ..core.settings import finite_number, resolve_n_jobs, whole_number
-from ..core.tables import Rows, Table
+from ..core.tables import Table
 from .calling.caller import Caller, Data, Trial, read_data
 from .calling.subject import Subject, read_subject
-from .overlap.copies import copies_within
-from .probing.shams import shuffled_rows, units_of
+from .overlap.permutations import Permuter
 from .proving.chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
 
 __tracebackhide__ = True
@@ -92,14 +89,17 @@ def audit_chance_under_null(
         raise TypeError("y must be the labels or the name of their column, got None")
     data = read_data(X, y, groups)
     subject = _read_experiment(fn, data)
+    if data.X is not X and not isinstance(y, str | int):
+        # As in (df, df["label"]): a real run has that column, and must be seen to leave it out.
+        inputs = {key: "df" if name == "X" else name for key, name in subject.inputs.items()}
+        subject = replace(subject, inputs=inputs)
     caller = Caller(subject, data, seed, _read_score)
     assert data.labels is not None
-    codes, rows = data.labels.codes, np.flatnonzero(data.labels.known)
-    units, notes = _units(data, codes, rows)
+    permuter = Permuter(data.X, data.labels, data.group_codes)
 
     def trial(repeat: int) -> Trial:
-        source = shuffled_rows(codes, rows, generator(seed, _PERMUTATION_STREAM, repeat), units)
-        return Trial(f"permutation {repeat + 1} of the labels", relabel=(rows, source))
+        source = permuter.source(generator(seed, _PERMUTATION_STREAM, repeat))
+        return Trial(f"permutation {repeat + 1} of the labels", relabel=(permuter.rows, source))
 
     scores: list[Any] = []
     outcome = None
@@ -113,7 +113,10 @@ def audit_chance_under_null(
             estimate = Estimate.of(scores)
             outcome = rule.decide(estimate)
 
+    if outcome is Outcome.AT_CHANCE and not permuter.has_room:
+        outcome = Outcome.TOO_SMALL
     headline, advice = _WORDING[outcome]
+    notes = permuter.notes
     if outcome.verdict == "pass":
         notes = [*_what_could_hide(estimate, rule), *notes, _blind_spots(data)]
     return ChanceResult(
@@ -150,6 +153,10 @@ _WORDING = {
         "Return a score for which higher is better, and set `chance` to what an honest model gets "
         "on noise: 1/k for accuracy on k even classes, and below 0 for R².",
     ),
+    Outcome.TOO_SMALL: (
+        "the labels can be arranged in too few ways to tell whether {fn} beats chance",
+        "Audit more rows, or more groups: at least three of each class.",
+    ),
     Outcome.UNDECIDED: (
         "too few permutations to tell whether {fn} beats chance",
         "Raise n_repeats, or return a steadier score, such as a mean over folds.",
@@ -182,18 +189,6 @@ def _read_experiment(fn: Any, data: Data) -> Subject:
         f"`{subject.name}` takes no labels, so permuting them could change nothing. "
         "Write it as experiment(X, y), returning its score"
     )
-
-
-def _units(data: Data, codes: Rows, rows: Rows) -> tuple[Rows | None, list[str]]:
-    """What keeps one label under a permutation: the groups, or else a row and its copies."""
-    units = data.group_codes
-    if units is None:
-        if (first := copies_within(data.X)) is None:
-            return None, []
-        return first * (codes.max() + 1) + codes, ["copies of a row in X kept one label"]
-    together = len(units_of(rows, codes, units)[0]) < len(rows)
-    mixed = not together and len(np.unique(units[rows])) < len(rows)
-    return units, ["a group has several labels, so labels moved between rows, not groups"] * mixed
 
 
 def _read_score(returned: Any, trial: Trial) -> float:

@@ -30,6 +30,7 @@ class Outcome(Enum):
     ABOVE = auto()
     CONSTANT = auto()
     FAR_BELOW = auto()
+    TOO_SMALL = auto()
     UNDECIDED = auto()
 
     @property
