@@ -411,3 +411,9 @@ TWO = {"a": DF[:2], "b": DF[2:]}
 def test_misuse(splits, options, error, message):
     with pytest.raises(error, match=message):
         audit_disjoint(splits, **options)
+
+
+@pytest.mark.parametrize("ids", [range, lambda *span: pd.Index(range(*span))])
+def test_splits_may_be_the_rows_ids_alone(ids):
+    assert audit_disjoint({"train": ids(0, 80), "test": ids(80, 100)}).verdict == "pass"
+    assert audit_disjoint({"train": ids(0, 81), "test": ids(80, 100)}).verdict == "fail"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from narwhals.dependencies import is_pandas_index
 from numpy.typing import NDArray
 
 from ..core.audits import asserting, audit
@@ -93,7 +94,7 @@ def audit_disjoint(
     columns and those in `ignore`. Equal rows whose columns are so coarse that they could be equal
     by chance are listed as unchecked.
     """
-    _check_splits(splits)
+    splits = _read_splits(splits)
     group_parts = None if groups is None else read_split_groups(groups, splits)
     times = None if time is None else read_split_times(time, splits)
     group_name, time_name = ([k] if isinstance(k, Hashable) else [] for k in (groups, time))
@@ -190,18 +191,23 @@ class _Layout:
         return tuple(overlaps)
 
 
-def _check_splits(splits: Any) -> None:
+def _read_splits(splits: Any) -> dict[Any, Table]:
     example = 'such as {"train": X_train, "test": X_test}'
     if not isinstance(splits, Mapping):
         raise TypeError(f"splits must map names to tables, {example}, got {type(splits).__name__}")
     if len(splits) < 2:
         raise ValueError(f"splits needs at least two tables, {example}, got {list(splits)!r}")
-    for name, table in splits.items():
+    tables = {
+        name: np.asarray(table) if isinstance(table, range) or is_pandas_index(table) else table
+        for name, table in splits.items()
+    }
+    for name, table in tables.items():
         length = check_table(f"splits[{name!r}]", table)
         if isinstance(table, list | tuple) and length == 2 and all(map(is_table, table)):
             X, y = table
             if n_rows(X) == n_rows(y) and len(getattr(X, "shape", ())) > 1 and np.ndim(y) == 1:
                 raise TypeError(f"splits[{name!r}] is a pair (X, y): pass the table X alone")
+    return tables
 
 
 def _faults(rows: object, groups: object, times: object) -> str:
