@@ -122,7 +122,11 @@ def test_thin_slices_are_listed_and_do_not_count(honest):
     [
         lambda days: days,
         lambda days: days.astype(date).tolist(),
-        lambda days: pd.Series(days).dt.tz_localize("UTC"),
+        lambda days: days.astype(str),
+        lambda days: [f"{day}T00:30:00+09:00" for day in days],
+        lambda days: pd.Series(days).dt.tz_localize("Asia/Tokyo"),
+        lambda days: pd.DatetimeIndex(days).tz_localize("Asia/Tokyo"),
+        lambda days: pl.Series(days).cast(pl.Datetime).dt.replace_time_zone("Asia/Tokyo"),
         pl.Series,
     ],
 )
@@ -223,3 +227,51 @@ def test_result_survives_json_and_pickle(rng):
     assert json.loads(json.dumps(data, allow_nan=False)) == data
     assert (data["kind"], len(data["bins"])) == ("calibration", 10)
     assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_codes_that_only_resemble_dates_stay_as_they_are(honest):
+    codes = np.array(["2024-01-01", "2024-13-45"])[np.arange(2000) % 2]
+    slices = audit_calibrated(*honest, by=codes).slices
+    assert [s.name for s in slices] == ["by=2024-01-01", "by=2024-13-45"]
+
+
+@pytest.mark.parametrize(
+    ("sick", "score", "verdict"),
+    [(0, 0.002, "inconclusive"), (2, 0.003, "inconclusive"), (20, 0.01, "pass")],
+)
+def test_repeated_visits_add_no_events(sick, score, verdict):
+    y, p = block(sick, 2000, score)
+    visits = audit_calibrated(y.repeat(10), p.repeat(10), groups=np.arange(2000).repeat(10))
+    assert visits.verdict == audit_calibrated(y, p).verdict == verdict
+
+
+def test_few_correlated_patients_never_pass_a_shifted_model(rng):
+    patient = np.arange(30).repeat(40)
+    for _ in range(20):
+        logits = rng.normal(-0.5, 1.5, 1200)
+        luck = stats.norm.cdf(0.8 * rng.normal(size=30)[patient] + 0.6 * rng.normal(size=1200))
+        y, shifted = luck < stats.logistic.cdf(logits), stats.logistic.cdf(logits + 0.8)
+        assert audit_calibrated(y, shifted, groups=patient).verdict != "pass"
+
+
+def test_a_pass_says_what_a_small_slice_or_window_could_hide():
+    y, p = joined(block(10_000, 20_000, 0.5), block(20, 25, 0.8))
+    low, high = stats.binomtest(20, 25).proportion_ci()
+    hidden = f"could still hide an error of up to {0.8 - low:.2g}"
+    sliced = assert_calibrated(y, p, n_bins=1, by={"small": p > 0.6})
+    assert sliced.slices[1].interval == pytest.approx((low, high))
+    assert f"small=True {hidden}" in str(sliced)
+    assert f"0.75–0.85 {hidden}" in str(assert_calibrated(y, p, n_bins=1, at=0.8))
+    assert "the average of" not in str(assert_calibrated(y, p, at=0.5))
+
+
+def test_two_columns_of_text_labels_say_which_class_is_positive(honest):
+    y, p = honest
+    names, columns = np.where(y, "fraud", "legit"), np.column_stack([p, 1 - p])
+    assert "figures are for class 'legit'" in str(audit_calibrated(names, columns))
+    assert "figures are for" not in str(audit_calibrated(names, columns, pos_label="fraud"))
+
+
+def test_vanishing_weights_are_left_out():
+    result = audit_calibrated([0, 0, 1], [0.2, 0.5, 0.0], sample_weight=[1, 1e-77, 1e-86])
+    assert (result.verdict, result.n_rows) == ("inconclusive", 1)

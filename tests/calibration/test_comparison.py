@@ -46,9 +46,11 @@ def test_neither_test_rows_nor_row_order_choose(rng):
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(None, None, -1), slice(300)])
-def test_the_same_rows_twice_are_an_error(honest, rows):
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_same_rows_twice_are_an_error(honest, rows, dtype):
+    y, p = honest
     with pytest.raises(ValueError, match="same rows"):
-        compare_calibrators(calibration=[column[rows] for column in honest], test=honest)
+        compare_calibrators(calibration=(y[rows], p[rows].astype(dtype)), test=honest)
 
 
 def test_equal_scores_alone_are_not_the_same_rows(rng, honest):

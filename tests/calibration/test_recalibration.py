@@ -72,3 +72,9 @@ def test_misuse(options, message):
     arguments = {"y_true": [0, 1], "before": [0.1, 0.9], "after": [0.2, 0.8]}
     with pytest.raises(ValueError, match=message):
         audit_recalibration_not_worse(**arguments | options)
+
+
+def test_changes_among_vanishing_scores_are_no_evidence():
+    y, before = np.arange(300) < 20, np.full(300, 1e-200)
+    assert audit_recalibration_not_worse(y, before, before / 2).p_value == 1
+    assert audit_recalibration_not_worse(~y, before, before / 2).p_value == 1

@@ -110,12 +110,14 @@ def audit_calibrated(
         rare = is_rare(of_class.cases, of_class.design)
         share = (1 - _TOP_LABEL_SHARE) / len(data.classes)
         p_value, _ = judgement.judge(name, unsorted, of_class, share, unchecked=rare)
-        classes.append(_slice(name, of_class.cases, p_value, rules.alpha, checked=not rare))
+        classes.append(_slice(name, of_class, p_value, checked=not rare))
         metrics.append(measure(Tally.of(of_class.cases)))
 
     p_values = iter(judgement.slice_p_values.values())
     sliced = [
-        _slice(name, main[rows].sorted(), next(p_values) if checked else None, alpha, checked)
+        _slice(name, binner.for_slice(main[rows]), next(p_values), checked=True)
+        if checked
+        else _slice(name, replace(binner, cases=main[rows].sorted()), None, checked=False)
         for (name, rows), checked in zip(slices, large, strict=True)
     ]
     bins = marked(binner.table(rules.n_bins, rules.strategy), findings, cases)
@@ -153,8 +155,8 @@ def audit_calibrated(
     )
     # With many classes a top label that is always right is no lack of data.
     rare = is_rare(cases, design) and all(c.verdict == "inconclusive" for c in classes)
-    verdict, headline = conclude(result, judgement, rare)
-    notes = caveats(result, judgement, data.n_given - len(cases))
+    verdict, headline = conclude(result, judgement, rare=rare, grouped=cases.groups is not None)
+    notes = caveats(result, judgement, data)
     return replace(result, verdict=verdict, headline=headline, notes=tuple(notes))
 
 
@@ -198,8 +200,9 @@ def _binner(unsorted: Cases, rules: Rules) -> Binner:
     return Binner(cases, Design.of(cases, rules.tolerance), rules.alpha, rules.min_bin_count)
 
 
-def _slice(name: str, cases: Cases, p_value: float | None, alpha: float, checked: bool) -> Slice:
-    failed = p_value is not None and p_value <= alpha
+def _slice(name: str, binner: Binner, p_value: float | None, checked: bool) -> Slice:
+    cases = binner.cases
+    failed = p_value is not None and p_value <= binner.alpha
     return Slice(
         name=name,
         verdict="fail" if failed else "pass" if checked else "inconclusive",
@@ -207,6 +210,7 @@ def _slice(name: str, cases: Cases, p_value: float | None, alpha: float, checked
         positives=int(np.count_nonzero(cases.outcomes)),
         predicted=cases.mean(cases.scores),
         observed=cases.mean(cases.outcomes),
+        interval=binner.between(cases.whole)[0].interval if checked else (0.0, 1.0),
         p_value=p_value,
     )
 

@@ -34,10 +34,12 @@ class Bin:
 
     @property
     def largest_error(self) -> float:
-        """How far the true rate could lie from the predicted one."""
-        if self.predicted is None:
-            return 0.0
-        return max(self.predicted - self.interval[0], self.interval[1] - self.predicted)
+        return 0.0 if self.predicted is None else largest_error(self.predicted, self.interval)
+
+
+def largest_error(predicted: float, interval: tuple[float, float]) -> float:
+    """How far the true rate could lie from the predicted one."""
+    return max(predicted - interval[0], interval[1] - predicted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,10 @@ class Binner:
     design: Design
     alpha: float
     min_count: int
+
+    def for_slice(self, unsorted: Cases) -> "Binner":
+        cases = unsorted.sorted()
+        return replace(self, cases=cases, design=self.design.for_slice(cases))
 
     def table(self, n_bins: int, strategy: str) -> list[Bin]:
         if strategy == "quantile":

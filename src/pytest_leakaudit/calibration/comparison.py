@@ -76,6 +76,7 @@ def compare_calibrators(
     fitting = _read_pair("calibration", calibration, pos_label)
     held_out = _read_pair("test", test, pos_label)
     _refuse_shared_rows(fitting, held_out)
+    _refuse_shared_rows(_as_float32(fitting), _as_float32(held_out))
     positives = int(fitting.outcomes.sum())
     if min(positives, len(fitting) - positives) < 2:
         raise ValueError(
@@ -133,6 +134,10 @@ def _refuse_shared_rows(first: Cases, second: Cases) -> None:
         f"calibration and test hold the same rows ({shared:,} of them), and a calibrator always "
         "looks good on its own rows: split the rows, and give each part once"
     )
+
+
+def _as_float32(cases: Cases) -> Cases:
+    return Cases(cases.scores.astype(np.float32).astype(np.float64), cases.outcomes).sorted()
 
 
 def _untied(cases: Cases) -> Cases:

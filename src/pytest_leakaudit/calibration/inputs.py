@@ -88,7 +88,8 @@ def _check_row_sums(name: str, probabilities: Floats, half_precision: bool) -> N
     if off.any():
         raise ValueError(
             f"rows of {name} must sum to 1, but the sum is {sums[off][0]:.6g} at {_rows_of(off)}: "
-            "pass every class's column, or audit independent labels one column at a time"
+            "pass every class's column, divide rounded values by their row's sum, or audit "
+            "independent labels one column at a time"
         )
 
 

@@ -47,7 +47,7 @@ class Judgement:
         self, name: str, unsorted: Cases, binner: Binner, share: float, *, unchecked: bool = False
     ) -> tuple[float, list[Finding]]:
         """Spend `share` of alpha on a question. Return its p-value and findings on all rows."""
-        rules, cases, design = self.rules, binner.cases, binner.design
+        rules, cases = self.rules, binner.cases
         share /= _OVERALL + _AT * bool(rules.at) + _BY * bool(rules.slices)
         p_value, findings = self._test(name, binner, share * _OVERALL)
         if not unchecked:
@@ -63,8 +63,7 @@ class Judgement:
                 self._certify(name, binner, window)
 
         for position, (slice_name, members) in enumerate(rules.slices):
-            subset = unsorted[members].sorted()
-            part = replace(binner, cases=subset, design=design.for_slice(subset))
+            part = binner.for_slice(unsorted[members])
             where = ", ".join(filter(None, [name, slice_name]))
             found = self._test(where, part, share * _BY / len(rules.slices))[0]
             self.slice_p_values[position] = min(found, self.slice_p_values.get(position, 1))
@@ -113,13 +112,19 @@ def _p_value(log_p: float, share: float) -> float:
 
 
 def is_rare(cases: Cases, design: Design) -> bool:
-    """Whether one of the two outcomes is both seen and predicted too seldom to judge."""
+    """Whether one of the two outcomes is both seen and predicted too seldom to judge.
+
+    Groups discount events as they do rows: ten visits of one sick patient are not ten events.
+    """
     n, seen = len(cases), int(np.count_nonzero(cases.outcomes))
-    if min(seen, n - seen) >= FEWEST_EVENTS:
+    fewest: float = FEWEST_EVENTS
+    if cases.groups is not None:
+        fewest *= effective_rows(cases, 0) / effective_rows(cases, design.correlation)
+    if min(seen, n - seen) >= fewest:
         return False
     base = design.label_part.removed_from(cases)
     predicted = round(n * base.mean(design.label_part.in_sample(cases.scores, cases.scores)), 6)
-    return min(max(seen, predicted), max(n - seen, n - predicted)) < FEWEST_EVENTS
+    return min(max(seen, predicted), max(n - seen, n - predicted)) < fewest
 
 
 def has_enough_rows(cases: Cases, members: Rows, design: Design, fewest: int) -> bool:

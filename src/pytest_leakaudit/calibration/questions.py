@@ -23,6 +23,9 @@ from .inputs import (
 __tracebackhide__ = True
 
 TOP_LABEL = "top label"
+_SIGNED = ({0, 1}, {-1, 1})
+# Beside the largest weight a smaller one counts for nothing, and its powers would underflow.
+_LEAST_WEIGHT = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class Predictions:
     groups: Rows | None
     n_given: int
     counted: Rows | slice
+    assumed_positive: Any  # the second of two columns' classes, where nothing else chose one
 
     def questions(self) -> Iterator[tuple[str, Cases]]:
         """The main question first. They are made one at a time, as there may be thousands."""
@@ -85,6 +89,7 @@ def read_predictions(
     order = None if labels is None else as_vector("labels", labels).tolist()
     truth: Flags | Rows
     classes: list[Any] = []
+    assumed_positive = None
     if probabilities.ndim == 1:
         if order is not None and len(order) > 2:
             raise ValueError(f"labels names {len(order)} classes, but {name} has only one column")
@@ -94,6 +99,8 @@ def read_predictions(
         classes, truth = _match_columns(labelled, probabilities.shape[1], order, headers, name)
         if len(classes) == 2:
             positive = _positive_column(classes, pos_label)
+            if pos_label is None and set(classes) not in _SIGNED:
+                assumed_positive = classes[positive]
             probabilities, truth, classes = probabilities[:, positive], truth == positive, []
         elif pos_label is not None:
             raise ValueError(
@@ -110,6 +117,7 @@ def read_predictions(
         _read_group_codes(groups, n_rows, counted),
         n_rows,
         counted,
+        assumed_positive,
     )
 
 
@@ -156,7 +164,7 @@ def _match_columns(
 
 def _positive_column(classes: list[Any], pos_label: Any) -> int:
     if pos_label is None:
-        return classes.index(1) if set(classes) in ({0, 1}, {-1, 1}) else 1
+        return classes.index(1) if set(classes) in _SIGNED else 1
     if pos_label not in classes:
         raise ValueError(f"pos_label={pos_label!r} is not one of the two classes, {classes}")
     return classes.index(pos_label)
@@ -167,8 +175,8 @@ def _read_counted_weights(sample_weight: Any, n_rows: int) -> tuple[Floats | Non
         return None, slice(None)
     weights = read_weights(sample_weight, n_rows)
     weights = weights / weights.max()
-    # Anything smaller would vanish when squared.
-    counted = slice(None) if weights.min() > 1e-100 else np.flatnonzero(weights > 1e-100)
+    heavy = weights > _LEAST_WEIGHT
+    counted = slice(None) if heavy.all() else np.flatnonzero(heavy)
     return None if weights[counted].min() == 1 else weights[counted], counted
 
 

@@ -21,6 +21,8 @@ __tracebackhide__ = True
 _FEWEST_ROWS = 200
 # A round trip through float32 moves a score by less than this share.
 _ROUNDING = 2e-7
+# No loss tells scores this close apart, and the powers of their difference would underflow.
+_NEGLIGIBLE = 1e-20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +104,7 @@ def audit_recalibration_not_worse(
         losses(~outcomes, old, prices, threshold),
         losses(~outcomes, new, prices),
     )
-    moved = np.abs(new - old) > _ROUNDING * old
+    moved = np.abs(new - old) > _ROUNDING * old + _NEGLIGIBLE
     changes = {}
     for name in old_losses:
         counts = moved | (name == "cost")

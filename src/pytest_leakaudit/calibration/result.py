@@ -44,6 +44,7 @@ class Slice:
     positives: int
     predicted: float
     observed: float
+    interval: tuple[float, float]
     p_value: float | None
 
 

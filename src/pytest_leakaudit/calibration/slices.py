@@ -1,9 +1,11 @@
 """Turn `by` into named sets of rows."""
 
+import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from ..core.tables import (
@@ -22,6 +24,7 @@ __tracebackhide__ = True
 _MOST_PERIODS = 24
 _ROWS_PER_PERIOD = 100
 _LONGEST_NAME = 80
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _THURSDAY = np.timedelta64(3, "D")  # NumPy's weeks start on one
 
 
@@ -44,9 +47,8 @@ def read_slices(
     """Each slice's name and its positions among the `counted` rows. Gaps make a slice too."""
     slices = []
     for name, given in columns.items():
-        values = _as_dates(
-            as_vector("by" if name == "by" else f"by[{name!r}]", given, length)[counted]
-        )
+        argument = "by" if name == "by" else f"by[{name!r}]"
+        values = _as_dates(as_vector(argument, _on_local_clock(given), length)[counted])
         levels, codes = _periods(values) if values.dtype.kind == "M" else factorize(values)
         ends = np.cumsum(np.bincount(codes + 1))
         members = np.split(np.argsort(codes, kind="stable"), ends[:-1])
@@ -58,15 +60,34 @@ def read_slices(
     return slices
 
 
+def _on_local_clock(given: Any) -> Any:
+    """In UTC, a month's first or last hours would fall into its neighbour."""
+    series = nw.from_native(given, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and getattr(series.dtype, "time_zone", None):
+        return series.dt.replace_time_zone(None).to_native()
+    return given
+
+
 def _as_dates(values: Array) -> Array:
-    if values.dtype != object:
+    """Date objects and ISO texts as NumPy's dates; anything else as it is."""
+    if values.dtype.kind not in "OU":
         return values
     known = ~is_missing(values)
-    if not known.any() or not all(isinstance(cell, date) for cell in values[known]):
+    try:
+        cells = [_as_date(cell) for cell in values[known]]
+    except ValueError:
         return values
     dates = np.full(len(values), "NaT", dtype="datetime64[us]")
-    dates[known] = [c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in values[known]]
+    dates[known] = cells
     return dates
+
+
+def _as_date(cell: object) -> date:
+    if isinstance(cell, str) and _ISO_DATE.match(cell):
+        cell = datetime.fromisoformat(cell)
+    if not isinstance(cell, date):
+        raise ValueError(cell)
+    return cell.replace(tzinfo=None) if isinstance(cell, datetime) else cell
 
 
 def _periods(times: Array) -> tuple[Array, Rows]:

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 
 from ..core.results import Verdict
 from ..core.text import counted, first_few
+from .bins import largest_error
 from .judging import FEWEST_EVENTS, Judgement
-from .result import CalibrationResult
+from .questions import Predictions
+from .result import CalibrationResult, score_range
 
 
-def conclude(result: CalibrationResult, judgement: Judgement, rare: bool) -> tuple[Verdict, str]:
+def conclude(
+    result: CalibrationResult, judgement: Judgement, *, rare: bool, grouped: bool
+) -> tuple[Verdict, str]:
     rules = judgement.rules
     if result.findings:
         return "fail", f"miscalibrated: {result.findings[0]}"
@@ -26,6 +30,8 @@ def conclude(result: CalibrationResult, judgement: Judgement, rare: bool) -> tup
         return "inconclusive", (
             f"too few events to judge calibration: {'every' if result.classes else 'one'} class "
             f"is both seen and predicted fewer than {FEWEST_EVENTS} times in {rows}"
+            + ", once rows of one group are discounted"
+            * grouped
         )
     if (rules.at or result.slices) and not (judgement.checked_scores or rules.slices):
         asked = " or ".join(["`at`"] * bool(rules.at) + ["`by`"] * bool(result.slices))
@@ -48,7 +54,7 @@ def conclude(result: CalibrationResult, judgement: Judgement, rare: bool) -> tup
     )
 
 
-def caveats(result: CalibrationResult, judgement: Judgement, n_unweighted: int) -> Iterator[str]:
+def caveats(result: CalibrationResult, judgement: Judgement, data: Predictions) -> Iterator[str]:
     rules = judgement.rules
     too_few = f"under {rules.min_bin_count:,} effective rows"
     if thin := [s.name for s in result.slices if s.verdict == "inconclusive"]:
@@ -59,12 +65,28 @@ def caveats(result: CalibrationResult, judgement: Judgement, n_unweighted: int) 
         yield f"unchecked, with {too_few} near it: {first_few(scores, 8)}"
     if not result.classes and {b.predicted for b in result.bins if b.count} == {0, 1}:
         yield "every score is 0 or 1: is this the output of predict, and not of predict_proba?"
-    if n_unweighted:
+    if data.assumed_positive is not None:
+        yield f"the figures are for class {data.assumed_positive!r:.80}: pos_label picks the other"
+    if n_unweighted := data.n_given - result.n_rows:
         yield f"left out: {counted(n_unweighted, 'row')} of weight 0"
     if not result.findings:
         if n_thin := sum(b.thin and b.count > 0 for b in result.bins):
             yield f"{counted(n_thin, 'thin bin')}, with {too_few}, could hide a larger error"
+        yield from _looser_parts(result)
         yield (
             "not checked: that these rows represent the cases to come, and took no part in "
             "fitting or choosing the model or its calibrator"
         )
+
+
+def _looser_parts(result: CalibrationResult) -> Iterator[str]:
+    """A checked slice or window may hold far fewer rows than a bin."""
+    parts = [(w.largest_error, f"scores of {score_range(w)}") for w in result.at if not w.thin]
+    parts += [
+        (largest_error(s.predicted, s.interval), s.name)
+        for s in result.slices
+        if s.verdict == "pass"
+    ]
+    error, name = max(parts, default=(0, ""))
+    if error > (result.hidden_error or 0):
+        yield f"the average of {name} could still hide an error of up to {error:.2g}"
