@@ -1,4 +1,6 @@
 import json
+import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,3 +54,47 @@ def test_settings_that_print_alike_are_told_apart():
     settings = [lambda X: X + 1, lambda X: X + 2, scaled(2), scaled(3), *arrays]
     assert len({json.dumps(describe(setting)) for setting in settings}) == len(settings)
     assert describe(scaled(2)) == describe(scaled(2))
+
+
+def reading(value):
+    return lambda X: (X, value)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: [0, n],
+        lambda n: {"power": n},
+        lambda n: {"a", str(n)},
+        lambda n: slice(n),
+        lambda n: np.arange(n),
+        lambda n: np.int64(n),
+        lambda n: SelectKBest(k=n),
+        reading,
+        lambda n: partial(reading(n), 0),
+    ],
+)
+def test_a_function_is_told_apart_by_what_it_reads(make):
+    assert describe(reading(make(1))) == describe(reading(make(1))) != describe(reading(make(2)))
+
+
+def test_globals_count_inside_nested_code_too(monkeypatch):
+    def select(X):
+        return lambda: X[:, COLUMNS]  # noqa: F821
+
+    seen = []
+    for columns in ([0], [1]):
+        monkeypatch.setitem(globals(), "COLUMNS", columns)
+        seen.append(describe(select))
+    assert seen[0] != seen[1]
+
+
+def test_recursion_and_locks_do_not_stop_a_resume():
+    def made(lock):
+        def walk(X):
+            return lock, walk(X)
+
+        return walk
+
+    first, second = made(threading.Lock()), made(threading.Lock())
+    assert describe(first) == describe(second)

@@ -1,8 +1,11 @@
 """A model's settings as JSON, to freeze them in a protocol and, where that is safe, rebuild it."""
 
+import dis
 import hashlib
-import inspect
 import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
@@ -11,17 +14,22 @@ import joblib
 import numpy as np
 
 from ..core.parallel import is_user_file
+from ..core.tables import is_table
 
 # A store is data, and may come from a stranger: it must not name arbitrary code to run.
 _TRUSTED_LIBRARIES = ("sklearn", "xgboost")
+_SETTINGS = (int, float, str, dict, set, range, slice, np.generic, np.ufunc, FunctionType, partial)
 
 
 class NotRebuildable(Exception):
     """The description holds something that only the user can supply."""
 
 
-def describe(value: Any) -> Any:
-    """Equal settings give equal JSON, in any process."""
+def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """Equal settings give equal JSON, in any process. `within` guards against cycles."""
+    if id(value) in within:
+        return {"name": "itself"}
+    inner = partial(describe, within=(*within, id(value)))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -29,20 +37,28 @@ def describe(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, list):
-        return [describe(item) for item in value]
+        return [inner(item) for item in value]
     if isinstance(value, tuple):
-        return {"tuple": describe(list(value))}
+        return {"tuple": inner(list(value))}
     if isinstance(value, dict):
-        return {"dict": sorted((describe(list(pair)) for pair in value.items()), key=repr)}
+        return {"dict": sorted((inner(list(pair)) for pair in value.items()), key=repr)}
     if isinstance(value, np.ufunc):
         return {"ufunc": value.__name__}
     if isinstance(value, FunctionType) and is_user_file(value.__code__.co_filename):
-        return {"name": value.__qualname__, "hash": _function_hash(value)}
+        # Two lambdas share a name, and two closures their code.
+        settings = [dict(_values_read(value)), value.__defaults__, value.__kwdefaults__]
+        parts = _code_parts(value.__code__), inner(settings)
+        return {"name": value.__qualname__, "hash": _text_hash(parts)}
+    if isinstance(value, partial):
+        return {
+            "name": "partial",
+            "hash": _text_hash(inner([value.func, value.args, value.keywords])),
+        }
     if isinstance(value, FunctionType | type):
         return {"name": _full_name(value)}
     # A frozen estimator is its fitted state, not its settings.
     if hasattr(value, "get_params") and type(value).__name__ != "FrozenEstimator":
-        params = {key: describe(item) for key, item in value.get_params(deep=False).items()}
+        params = {key: inner(item) for key, item in value.get_params(deep=False).items()}
         return {"estimator": _full_name(type(value)), "params": params}
     return {"name": _full_name(type(value)), "hash": _object_hash(value)}
 
@@ -91,17 +107,23 @@ def _full_name(named: Any) -> str:
     return f"{named.__module__}.{named.__qualname__}"
 
 
-def _function_hash(function: FunctionType) -> str:
-    """Two lambdas share a name, and two closures their code."""
-    reads = inspect.getclosurevars(function)
-    constants = {
-        name: value
-        for name, value in {**reads.globals, **reads.nonlocals}.items()
-        if isinstance(value, int | float | str)
-    }
-    defaults = describe([function.__defaults__, function.__kwdefaults__])
-    parts = _code_parts(function.__code__), sorted(constants.items()), defaults
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+def _values_read(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """The data and helpers that it names. Other objects, such as a lock, differ in each process."""
+    code, scope = function.__code__, function.__globals__
+    found = {name: scope[name] for name in _global_names(code) if name in scope}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            found[name] = cell.cell_contents
+    for name, value in found.items():
+        if isinstance(value, _SETTINGS) or is_table(value) or hasattr(value, "get_params"):
+            yield name, value
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for nested in code.co_consts:
+        if isinstance(nested, CodeType):
+            yield from _global_names(nested)
 
 
 def _code_parts(code: Any) -> Any:
@@ -114,4 +136,8 @@ def _object_hash(value: object) -> str:
     try:
         return str(joblib.hash(value))
     except Exception:  # whatever an object that cannot be pickled raises
-        return hashlib.sha256(repr(value).encode()).hexdigest()
+        return _text_hash(value)
+
+
+def _text_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
