@@ -157,10 +157,10 @@ def test_a_failure_is_expected_only_when_no_test_fails_over_it(project):
 
 def test_hypothesis_examples_fold_into_one_line_that_keeps_the_shrunk_failure(project):
     project.write("""
-        from hypothesis import given, settings, strategies as st
+        from hypothesis import Phase, given, settings, strategies as st
 
         few = settings(max_examples=30, derandomize=True, database=None, deadline=None,
-                       suppress_health_check=[], phases=["generate", "shrink"])
+                       suppress_health_check=[], phases=[Phase.generate, Phase.shrink])
 
         @few
         @given(st.integers())

@@ -79,7 +79,7 @@ class SigmoidCalibrator(_Calibrator):
             [0.0, special.logit(shares @ targets)],
             jac=True,
             hess=hessian,
-            method="trust-exact",
+            method="trust-ncg",
             options={"gtol": 1e-10},
         )
         self.slope_, self.intercept_ = solution.x.tolist()

@@ -185,14 +185,7 @@ def check_aligned(**columns: Any) -> None:
     indexed = [(name, values) for name, values in columns.items() if is_pandas(values)]
     for name, values in indexed[1:]:
         first_name, first = indexed[0]
-        try:
-            check_same_order(name, values, first)
-        except ValueError:
-            raise ValueError(
-                f"{name} has the index of {first_name} in another order. Pass "
-                f"{name}.loc[{first_name}.index] to pair rows by index, or {name}.to_numpy() to "
-                "pair them by position"
-            ) from None
+        check_same_order(name, values, first, first_name)
 
 
 def _rows_of(flags: Flags) -> str:

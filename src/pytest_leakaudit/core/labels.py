@@ -106,14 +106,14 @@ def _task_of(distinct: Array, n_labelled: int) -> Task:
     return "classification" if recurring and numbered else "regression"
 
 
-def check_same_order(name: str, values: Any, X: Table) -> None:
+def check_same_order(name: str, values: Any, X: Table, X_name: str = "X") -> None:
     """Rows are paired by position; an index that pairs them another way is ambiguous."""
     if not (is_pandas(values) and is_pandas(X)) or values.index.equals(X.index):
         return
     if len(values) == len(X) and X.index.is_unique and X.index.isin(values.index).all():
         raise ValueError(
-            f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair rows "
-            f"by index, or {name}.to_numpy() to pair them by position"
+            f"{name} has the index of {X_name} in another order. Pass {name}.loc[{X_name}.index] "
+            f"to pair rows by index, or {name}.to_numpy() to pair them by position"
         )
 
 

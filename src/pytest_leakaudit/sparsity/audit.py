@@ -160,7 +160,7 @@ def _read_condition(name: str, table: Table, original: Table, before: Cells) -> 
             f"{name} has shape {after.shape}, but original has {before.shape}: "
             "a condition keeps every row and column"
         )
-    check_same_order(name, table, original)
+    check_same_order(name, table, original, "original")
     if after.names and after.names != before.names and set(after.names) == set(before.names or ()):
         raise ValueError(
             f"{name} has the columns of original in another order: pass {name}[original.columns]"

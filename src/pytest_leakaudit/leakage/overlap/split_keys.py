@@ -67,7 +67,7 @@ def _read_parts(
     for name, table in splits.items():
         label = f"{argument}[{name!r}]"
         values = given[name] if isinstance(given, Mapping) else _named(argument, given, name, table)
-        check_same_order(label, values, table)
+        check_same_order(label, values, table, f"splits[{name!r}]")
         values = values.to_series() if hasattr(values, "names") else values  # a pandas index
         is_series = (is_pandas(values) or is_polars(values)) and len(values.shape) == 1
         if not is_series or len(values) != n_rows(table):
