@@ -2,6 +2,8 @@
 
 import numpy as np
 
+STATE = {}
+
 
 def as_integers(labels):
     return np.array([int(label) for label in labels])
@@ -11,6 +13,15 @@ def strongest(X, y, k):
     centred = X - X.mean(axis=0)
     strength = np.abs(centred.T @ y)  # leak
     return np.argsort(strength)[-k:], strength
+
+
+def write_strongest(frame, path):
+    strength = frame.drop(columns="target").corrwith(frame["target"])  # leak
+    (frame[strength.index] * strength).to_csv(path, index=False)
+
+
+def remember_rate(labels):
+    STATE["rate"] = labels.mean()  # leak
 
 
 class SiteRates:

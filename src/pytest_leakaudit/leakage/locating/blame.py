@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
 from .accesses import accesses_in
-from .differences import Difference
+from .differences import Difference, Read
 from .flow import Flow
 from .operations import called, combines, looks_ahead, mixes
 from .statements import Statement
@@ -18,8 +18,10 @@ def leaking_line(flow: Flow, columns: Sequence[Hashable]) -> tuple[str, int] | N
     output = [difference for difference in flow.output if difference.kind != "confined"]
     wanted = set(columns)
     output = [difference for difference in output if _is_among(difference, wanted)] or output
-    mixed = [found for found in _ancestry(output) if found.kind == "mix"]
-    culprit = _first(mixed, flow) if mixed else _arrival(output, flow)
+    ancestry = _ancestry(output)
+    mixed = [found for found in ancestry if found.kind == "mix"]
+    starts = _sure_starts(ancestry, output)
+    culprit = _first(starts, mixed, flow) if mixed else _arrival(output, flow)
     statement = culprit.step.statement if culprit else None
     if culprit and statement and culprit.step.role == "loop":
         statement = _only_suspect(statement, culprit, flow)
@@ -47,19 +49,62 @@ def _ancestry(output: Iterable[Difference]) -> list[Difference]:
     return list(seen)
 
 
-def _first(mixed: list[Difference], flow: Flow) -> Difference | None:
-    """The earliest, unless its rows were lost track of and a later step may be at fault."""
-    first = min(mixed, key=lambda found: found.order)
-    if not flow.watch.is_by_row:
-        return first
-    rivals = (found for found in mixed if found.step.statement is not first.step.statement)
-    has_rival = any(not found.step.operation.plain for found in rivals)
+def _sure_starts(ancestry: list[Difference], output: list[Difference]) -> list[Difference]:
+    """The first mixes that reach the output, whichever part of a variable each step has used.
+
+    A score that is only logged often shares a dictionary or a table with the one that decides.
+    """
+    behind: dict[Difference, set[Hashable]] = {}
+    starts: dict[Hashable, Difference] = {}
+    for found in sorted(ancestry, key=lambda found: found.order):
+        variables: dict[Hashable, dict[Read, set[Hashable]]] = {}
+        for read in found.reads:
+            if places := [behind[source] for source in read.sources if source in behind]:
+                variables.setdefault(read.path[0], {})[read] = set().union(*places)
+        for parts in variables.values():
+            picked = [parts[read] for read in _picked(list(parts), found)]
+            behind.setdefault(found, set()).update(*picked or [set.intersection(*parts.values())])
+        if not variables and found.kind == "mix" and (statement := found.step.statement):
+            is_entry = statement.end > statement.line and found.path[-1] in statement.texts
+            place = statement, is_entry and found.path[-1]
+            behind[found] = {place}
+            starts.setdefault(place, found)
+    reached = {place for found in output for place in behind.get(found, ())}
+    return [found for place, found in starts.items() if place in reached]
+
+
+def _picked(reads: list[Read], found: Difference) -> list[Read]:
+    """The parts of a variable that a statement hands on under their name, or else spells out."""
+    name, keys = found.path[-1], found.step.statement.keys if found.step.statement else set()
+    same = [
+        r for r in reads if r.path == found.path or (r.path[-1] == name and isinstance(name, str))
+    ]
+    return same or [
+        read
+        for read in reads
+        if read.path[-1] in keys
+        or any(key in keys for key in read.path[1:] if isinstance(key, str))
+    ]
+
+
+def _first(starts: list[Difference], mixed: list[Difference], flow: Flow) -> Difference | None:
+    """The earliest, unless it may be harmless and a later step may be at fault."""
+    if not starts:
+        return None
+    first = starts[0]
+    rivals = [found for found in mixed if found.step.statement is not first.step.statement]
+    is_unsure = all(found.is_unsure for found in mixed if found.step is first.step)
+    if is_unsure and (rivals or first.step.operation.plain):
+        return None
+    has_rival = flow.watch.is_by_row and any(not found.step.operation.plain for found in rivals)
     return None if has_rival and _may_be_row_wise(first) else first
 
 
 def _may_be_row_wise(found: Difference) -> bool:
     rows = {part.grid.length for read in found.reads if (part := read.change.real) and part.grid}
     own = found.change.real
+    if found.step.statement and any(map(looks_ahead, found.step.statement.walk())):
+        return False
     return found.crossed is None and bool(own and own.grid and own.grid.length in rows)
 
 
@@ -75,12 +120,12 @@ def _arrival(output: list[Difference], flow: Flow) -> Difference | None:
     for chain in chains:
         for copy, source in chain:
             is_spelt = _is_renamed(copy, source) and copy.change.name in copy.step.spelt
-            if _in_table(copy) and (is_spelt or not _in_table(source)):
+            if copy.change.in_table and (is_spelt or not source.change.in_table):
                 return copy
     for chain in chains[:1]:
         # The label column was left in a frame that then lost its names, or is all there is.
         unnamed = [
-            copy for copy, _ in chain if _in_table(copy) and isinstance(copy.change.name, int)
+            copy for copy, _ in chain if copy.change.in_table and isinstance(copy.change.name, int)
         ]
         busy = [copy for copy, _ in chain if not _only_hands_on(copy)]
         unknown = [copy for copy in busy if not copy.step.operation.plain]
@@ -89,14 +134,9 @@ def _arrival(output: list[Difference], flow: Flow) -> Difference | None:
 
 
 def _is_handed_back(returned: Difference, argument: Difference) -> bool:
-    if _in_table(returned):
+    if returned.change.in_table:
         return isinstance(returned.change.name, str) and not _is_renamed(returned, argument)
     return len(returned.path) > 1 and returned.path[1] in (1, 2, 3)
-
-
-def _in_table(difference: Difference) -> bool:
-    part = difference.change.real
-    return part is not None and part.grid is not None and part.grid.width > 1
 
 
 def _is_renamed(copy: Difference, source: Difference) -> bool:
@@ -128,8 +168,7 @@ def _only_suspect(loop: Statement, culprit: Difference, flow: Flow) -> Statement
 
 def _line_within(statement: Statement, culprit: Difference, flow: Flow) -> int:
     """In a statement of several lines, that of the operation at fault if it can be told."""
-    name = culprit.change.name
-    named = [scope for node in statement.walk() if (scope := _definition(node, name))][:1]
+    named = [scope for node in statement.walk() if (scope := _definition(node, culprit))][:1]
     nodes = [inner for node in named or statement.nodes for inner in ast.walk(node)]
     operations = [node for node in nodes if isinstance(node, ast.Call | ast.BinOp | ast.Compare)]
     operations.sort(key=lambda node: (node.end_lineno, node.end_col_offset))
@@ -154,8 +193,21 @@ def _concerns(node: ast.AST, culprit: Difference) -> bool:
     )
 
 
-def _definition(node: ast.AST, name: Hashable) -> ast.expr | None:
-    """The expression that a keyword, a dictionary key or an alias gives this column name."""
+def _definition(node: ast.AST, culprit: Difference) -> ast.expr | None:
+    """The expression behind a column or an entry, going by a keyword, key, alias or position."""
+    part = culprit.change.real
+    name = culprit.path[-1] if culprit.path[1:] else culprit.change.name
+    if (
+        isinstance(node, ast.Call)
+        and node.args
+        and part
+        and part.grid
+        and part.position is not None
+    ):
+        is_wide = called(node) == "column_stack" or "axis=1" in map(ast.unparse, node.keywords)
+        columns: list[ast.expr] = getattr(node.args[0], "elts", [])
+        if is_wide and len(columns) == part.grid.width and accesses_in(columns):
+            return columns[part.position]
     if isinstance(node, ast.keyword) and name is not None and node.arg == name:
         return node.value
     if isinstance(node, ast.Dict) and name is not None:

@@ -38,6 +38,10 @@ class Change(NamedTuple):
         return real if real == probed else None
 
     @property
+    def in_table(self) -> bool:
+        return bool(self.real and self.real.grid and self.real.grid.width > 1)
+
+    @property
     def bags(self) -> tuple[int | None, ...]:
         return tuple(part.column.bag if part and part.column else None for part in self)
 
@@ -64,6 +68,7 @@ class Difference:
     reads: list["Read"]
     crossed: bool | None = None  # whether it differs in a watched row
     row: Step | None = None  # the step that took the one perturbed row it stems from
+    is_unsure: bool = False  # a mix for all we know, but possibly a copy
 
     def __post_init__(self) -> None:
         self.sources = list(dict.fromkeys(found for read in self.reads for found in read.sources))

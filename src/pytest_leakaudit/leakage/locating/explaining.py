@@ -6,7 +6,7 @@ from functools import cached_property
 
 from .differences import Change, Difference, Kind, Read
 from .fingerprints import INDEX, Path
-from .recoding import has_same_changes, is_recoding
+from .recoding import is_drawn_from, is_recoding
 from .single_rows import is_tally, row_behind
 from .statements import Statement
 from .steps import Step
@@ -37,6 +37,7 @@ class Explainer:
     ) -> None:
         self._step, self._order, self._reads, self._context = step, order, reads, context
         self._roots, self.operation = step.used, step.operation
+        self._piece, self._words = piece, step.spelt if reads else set()
         if piece is not None:
             self._roots = step.used.intersection(
                 root
@@ -44,8 +45,12 @@ class Explainer:
                 for root in ([access.text] if access.text in step.used else access.names)
             )
             self.operation = piece.operation_besides(step.followed)
+        if step.files:
+            self.operation = replace(self.operation, combines=False)  # `folder / name`
         if any(part.is_code for path, part in step.reads.items() if path[0] in self._roots):
-            self.operation = replace(self.operation, plain=False, names_columns=False)
+            self.operation = replace(
+                self.operation, plain=False, estimates=True, names_columns=False
+            )
         elif self.operation.selectors_mix and self._has_perturbed_selector:
             self.operation = replace(self.operation, plain=False)
 
@@ -89,30 +94,62 @@ class Explainer:
                 kind = "copy"
             elif is_tally(self._step, change, reads):
                 kind = "mix"
+        is_unsure = self._context.labels and kind == "mix" and not crossed
+        is_unsure = is_unsure and self._may_be_a_copy(path, change, reads)
         # Of the writes into one column, the first that reached a watched row is enough.
         earlier = [read for read in reads if read.path == path and _has_crossed(read)]
         return Difference(
-            self._step, self._order, path, change, kind, earlier or reads, crossed, row
+            self._step, self._order, path, change, kind, earlier or reads, crossed, row, is_unsure
         )
 
     def _classify(self, path: Path, change: Change) -> tuple[Kind, list[Read]]:
-        if same := self._by_digests.get(change.digests):
+        operation = self.operation
+        same = self._by_digests.get(change.digests, [])
+        stays = (r.path == path or (change.in_table and r.change.name == change.name) for r in same)
+        if not any(stays) and self._meets_data(change):
+            return "mix", self._feeding(path, change)
+        if same:
             return "copy", [min(same, key=lambda read: self._distance(path, read))]
-        operation, before = self.operation, self._before(path)
         namesakes = self._by_name.get(change.name, []) if change.name is not None else []
         moved = [read for read in namesakes if read.change.bags == change.bags]
         if moved and not (operation.shifts or self._is_selected):
             return "copy", moved
+        if kept := [read for read in namesakes if self._rides_along(change, read)]:
+            return "copy", kept
         if self._context.labels and (recoded := self._recoded(change)):
             return "copy", [recoded]
         if self._step.role == "loop":
-            return "mix", self._feeding_loop(path[0]) + before
-        reads = [read for read in self._used if read in namesakes or self._may_feed(read, change)]
+            return "mix", self._feeding_loop(path[0]) + self._before(path)
         if self._context.labels:
             is_copy = not (operation.combines or self._is_selected or self._spreads(change))
         else:
             is_copy = not operation.combines or change.length is not None
-        return ("copy" if operation.plain and is_copy else "mix"), reads + before
+        return ("copy" if operation.plain and is_copy else "mix"), self._feeding(path, change)
+
+    def _feeding(self, path: Path, change: Change) -> list[Read]:
+        namesakes = self._by_name.get(change.name, [])
+        reads = [read for read in self._used if read in namesakes or self._may_feed(read, change)]
+        return reads + self._before(path)
+
+    def _rides_along(self, change: Change, read: Read) -> bool:
+        """Whether the label column just stays in a frame whose rows something else chose."""
+        if not self._context.labels or self.operation.shifts or self._is_selected:
+            return False
+        is_unspelt = isinstance(change.name, str) and change.name not in self._words
+        return is_unspelt and change.in_table and is_drawn_from(change, read.change)
+
+    def _may_be_a_copy(self, path: Path, change: Change, reads: list[Read]) -> bool:
+        """Whether an operation that we do not know may only have repacked the labels."""
+        operation, part = self.operation, change.real or change.probed
+        if part is None or part.models or operation.estimates or self._is_selected:
+            return False
+        if operation.plain and not operation.combines:
+            return not operation.sorts
+        if operation.combines and any(read.change.length == change.length for read in reads):
+            return False
+        is_field = part.grid is None and len(path) > 2  # of one record among many
+        is_drawn = any(is_drawn_from(change, read.change) for read in reads)
+        return is_field or is_drawn or not part.is_numeric
 
     @cached_property
     def _used(self) -> list[Read]:
@@ -133,10 +170,6 @@ class Explainer:
         for read in self._used:
             reads.setdefault(read.change.name, []).append(read)
         return reads
-
-    @cached_property
-    def _words(self) -> set[str]:
-        return self._step.spelt
 
     @cached_property
     def _named(self) -> set[Path]:
@@ -221,16 +254,31 @@ class Explainer:
             candidates = variables
         else:
             return None
-        lengths = {part.grid.length for part in step.reads.values() if part.grid}
-        lengths.add(sum(lengths))
+        total = sum(read.change.length or 0 for read in variables)
+        total += sum(self._other_tables.values())
         for read in candidates[-_MAX_CARRIERS:]:
-            if is_recoding(change, read.change):
-                return read
-            rearranged = operation.reorders or change.length != read.change.length
-            comparable = rearranged and not operation.shifts and change.length in lengths
-            if comparable and has_same_changes(change, read.change):
+            is_joined = len(self._roots) > 1 and change.length == total > (read.change.length or 0)
+            if is_joined and not operation.estimates and is_drawn_from(change, read.change):
+                return read  # as by `list(y_train) + list(y_test)`
+            if is_recoding(change, read.change, needs_proof=operation.estimates):
                 return read
         return None
+
+    @cached_property
+    def _other_tables(self) -> dict[Hashable, int]:
+        """The lengths of those that it uses as data, and that are the same in both runs."""
+        names = self._roots - self.operation.selectors - {read.path[0] for read in self._used}
+        reads = self._step.reads.items()
+        return {path[0]: part.grid.length for path, part in reads if part.grid and path[0] in names}
+
+    def _meets_data(self, change: Change) -> bool:
+        """Whether labels are set against a column: `predicted == y` is no copy, even if equal."""
+        statement = self._piece or self._step.statement
+        if not (statement and self._context.labels and self._step.role == "statement"):
+            return False
+        labels = {read.path[0] for read in self._used}
+        data = {name for name, length in self._other_tables.items() if length == change.length}
+        return any(ours & labels and theirs & data for ours, theirs in statement.operand_pairs)
 
     def _feeding_loop(self, name: Hashable) -> list[Read]:
         """What the unrecorded rounds fed into one variable, going by syntax and earlier rounds."""

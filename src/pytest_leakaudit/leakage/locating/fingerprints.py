@@ -66,6 +66,7 @@ class Part:
     grid: Grid | None = None
     name: Hashable = None
     position: int | None = None  # None where several columns are hashed together
+    is_numeric: bool = False  # one number, or one column of them
     handle: int | None = None  # the id of an object whose state cannot be read
     models: Sequence[int] = ()  # the ids of the estimators inside it
     is_code: bool = False  # a polars expression, which may do anything to a frame
@@ -104,7 +105,7 @@ class Fingerprinter:
 
     def _parts(self, value: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Part]]:
         if isinstance(value, SCALARS):
-            yield path, Part(hash_scalar(value))
+            yield path, Part(hash_scalar(value), is_numeric=not isinstance(value, str | bytes))
         elif isinstance(value, INERT) or id(value) in above:
             return
         elif (table := self._table(value)) is not None:
@@ -149,11 +150,12 @@ class Fingerprinter:
         if is_frame(table):
             self._room = max(self._room, _KEPT_BYTES_PER_CELL * grid.length * grid.width)
         found: Fingerprint = {}
+        is_numeric = getattr(getattr(table, "dtype", None), "kind", "f") in "biuf"
         for name, position, hashes in hash_columns(table):
             column = grid.columns[name] = self._keep(hashes)
             key = name if (name,) not in found else (name, position)
             found[(key,) if len(shape) > 1 else ()] = Part(
-                column.digest, column, grid, name, position
+                column.digest, column, grid, name, position, is_numeric and position is not None
             )
         if is_pandas(table):
             labels = table.index.get_level_values(-1)

@@ -40,7 +40,7 @@ class Flow:
                 origins = filter(None, (real.origins.get(path), probed.origins.get(path)))
                 sources = filter(None, (self._cause(*origin) for origin in origins))
                 reads.append(Read(path, change, list(dict.fromkeys(sources))))
-        return reads
+        return [read for read in reads if not _is_forgotten(read, real)]
 
     def _cause(self, step: Step, path: Path) -> Difference | None:
         """Why the value that a step wrote differs, or was written in one run alone."""
@@ -53,6 +53,12 @@ class Flow:
             step = self._forks.get(step, step.previous)
         self._forks.update(dict.fromkeys(passed, step))
         return self._explainers[step.key].decision if step.key in self._explainers else None
+
+
+def _is_forgotten(read: Read, step: Step) -> bool:
+    """A second fit owes nothing to the first."""
+    statements = [step.statement, *(source.step.statement for source in read.sources)]
+    return all(statement and read.path[0] in statement.refits for statement in statements)
 
 
 def _written(real: Step, probed: Step) -> dict[Path, Change]:

@@ -27,7 +27,8 @@ _REORDERING = (
     | _JOINING
     | _names(
         "take gather sample shuffle reindex merge merge_asof join join_asof head tail slice "
-        "train_test_split array_split delete flip reversed explode melt unpivot sorted compress"
+        "train_test_split array_split delete flip reversed explode melt unpivot sorted compress "
+        "tile repeat split vsplit resample permutation"
     )
 )
 _USUALLY_IN_ORDER = _names("groupby hstack append join merge")
@@ -40,8 +41,7 @@ _SHIFTING = _names(
 )
 _AHEAD = _names("bfill backfill backward_fill interpolate center=True strategy='backward'")
 _COPYING = _names(
-    "array asarray asanyarray ascontiguousarray copy deepcopy clone astype cast to_numpy to_list "
-    "tolist to_frame to_series to_pandas from_pandas from_numpy to_dict to_dicts to_records item "
+    "array asarray asanyarray ascontiguousarray copy deepcopy clone astype cast tolist item "
     "list tuple dict int float bool str len range zip enumerate iter next items values keys get "
     "ravel flatten reshape squeeze atleast_1d atleast_2d expand_dims column_stack stack "
     "DataFrame Series LazyFrame lazy collect col lit alias get_column select with_columns assign "
@@ -50,20 +50,27 @@ _COPYING = _names(
     "empty full zeros_like ones_like empty_like full_like csr_matrix csr_array toarray tocsr "
     "tensor as_tensor numpy DMatrix Dataset TensorDataset DataLoader Pool SimpleNamespace Bunch "
     "check_array check_X_y column_or_1d validate_data exclude int8 int32 int64 float32 float64 "
-    "open Path save savez savetxt load loadtxt dump dumps loads write read write_text read_text "
-    "to_csv read_csv write_csv scan_csv to_parquet read_parquet write_parquet scan_parquet "
-    "to_pickle read_pickle"
+    "open Path save savez savetxt load loadtxt dump dumps loads write read seek flush close "
+    "StringIO BytesIO transpose hsplit fromiter getattr rename_axis Random RandomState default_rng"
 )
+_CONVERTING = ("to_", "from_", "read_", "write_", "scan_", "as_")
 _ELEMENTWISE = _names(
     "abs log log1p log2 log10 exp expm1 sqrt square sign sin cos tanh round floor ceil clip isin "
     "is_in eq ne gt ge lt le isna isnull notna notnull isnan is_null is_not_null nan_to_num "
-    "map replace replace_strict lower upper strip to_datetime to_numeric when"
+    "map replace replace_strict lower upper strip when"
 )
 # Can neither mix rows nor fit anything.
 _PLAIN = (_REORDERING - {"sorted", "compress"}) | _COPYING | _ELEMENTWISE
 # Combine their arguments cell by cell, as operators do.
 _COMBINING = _names(
     "where fillna fill_null fill_nan mask add sub mul div maximum minimum then otherwise"
+)
+# Parts of names that compute something from many rows.
+_ESTIMATING = _names(
+    "fit train predict transform agg table crosstab score loss error curve corr corrwith corrcoef "
+    "cov mean nanmean average median mode sum cumsum count counts bincount std var max min argmax "
+    "quantile classif regression chi2 ttest lstsq pinv solve dot polyfit "
+    "pearsonr spearmanr kendalltau"
 )
 # Hand pieces of a table to a function, and do nothing else to them.
 APPLYING = _names(
@@ -80,6 +87,7 @@ _NAMING = _names("groupby group_by with_columns select assign agg pivot_table")
 class Operation:
     plain: bool = True  # only copies, rearranges or recodes
     combines: bool = False  # joins several values cell by cell
+    estimates: bool = False  # is known to draw on many rows
     reorders: bool = False
     keeps_order: bool = True  # as far as is known
     sorts: bool = False
@@ -108,6 +116,7 @@ def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Ope
     return Operation(
         plain=not (shifts or any(map(mixes, acting))),
         combines=any(map(combines, acting)),
+        estimates=shifts or any(map(_estimates, acting)),
         reorders=bool(words & _REORDERING) and not offsets,
         keeps_order=bool(offsets) or words & _REORDERING <= _USUALLY_IN_ORDER,
         sorts=bool(words & _SORTING),
@@ -137,7 +146,12 @@ def mixes(node: ast.AST) -> bool:
     if name == "sort":
         return _is_numpy(node.func) or not (node.args or node.keywords)
     strategy = any(keyword.arg in ("strategy", "method", "stratify") for keyword in node.keywords)
-    return strategy or not (name in _PLAIN or name in _COMBINING)
+    return strategy or not (name in _PLAIN or name in _COMBINING or name.startswith(_CONVERTING))
+
+
+def _estimates(node: ast.AST) -> bool:
+    is_named = not _ESTIMATING.isdisjoint(called(node).split("_"))
+    return isinstance(node, ast.MatMult) or (is_named and mixes(node))
 
 
 def looks_ahead(node: ast.AST) -> bool:

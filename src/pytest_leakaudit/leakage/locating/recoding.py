@@ -8,7 +8,7 @@ from .hashing import joint
 _SAMPLE = 2_000
 
 
-def is_recoding(result: Change, source: Change) -> bool:
+def is_recoding(result: Change, source: Change, needs_proof: bool) -> bool:
     """Whether one rule turns each cell of `source` into that of `result`, in both runs."""
     new, old = result.cells, source.cells
     if new is None or old is None or result.length != source.length:
@@ -20,19 +20,14 @@ def is_recoding(result: Change, source: Change) -> bool:
     before = np.concatenate([cells[rows] for cells in old])
     after = np.concatenate([cells[rows] for cells in new])
     distinct = len(np.unique(before))
+    if needs_proof and distinct == len(before):  # Where no value repeats, any result fits a rule.
+        return False
     clashes = len(np.unique(joint([before, after]))) - distinct
     # Among the short hashes of a long column, different values now and then look alike.
     return clashes <= (distinct // 10 if before.dtype == np.uint16 and distinct > 100 else 0)
 
 
-def has_same_changes(result: Change, source: Change) -> bool:
-    """Whether two columns change alike, up to the order of rows and the names of classes."""
-    counts = []
-    for cells in (result.cells, source.cells):
-        if cells is None:
-            return False
-        moves = joint(cells)[cells[0] != cells[1]]
-        counts.append(np.sort(np.unique(moves, return_counts=True)[1]))
-    return bool(
-        counts[0].sum() > 2 and counts[0].max() > 1 and np.array_equal(counts[0], counts[1])
-    )
+def is_drawn_from(result: Change, source: Change) -> bool:
+    """Whether, in both runs, each cell of `result` is found somewhere in `source`."""
+    new, old = result.cells, source.cells
+    return bool(new and old and all(np.isin(*pair).all() for pair in zip(new, old, strict=True)))

@@ -5,10 +5,11 @@ import linecache
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import permutations
 from types import FrameType
 
 from .accesses import Access, accesses_in, root_name
-from .operations import APPLYING, Operation, called, operation_of
+from .operations import APPLYING, Operation, called, combines, operation_of
 
 RETURNED = "<returned>"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -109,6 +110,10 @@ class Statement:
         }
 
     @property
+    def is_return(self) -> bool:
+        return bool(self.nodes) and isinstance(self.nodes[0], ast.Return)
+
+    @property
     def is_for(self) -> bool:
         return self.is_loop and isinstance(getattr(self.nodes[0], "ctx", None), ast.Store)
 
@@ -145,6 +150,33 @@ class Statement:
         return frozenset(
             text for text in (*constants, *attributes, *keywords) if isinstance(text, str)
         )
+
+    @cached_property
+    def keys(self) -> frozenset[Hashable]:
+        """The names and positions by which it may pick parts; none if it may leave parts out."""
+        if "drop" in self.texts or any(isinstance(n, ast.NotEq | ast.NotIn) for n in self.walk()):
+            return frozenset()
+        indexes = (getattr(node, "slice", None) for node in self.walk())
+        return self.texts | {index.value for index in indexes if isinstance(index, ast.Constant)}
+
+    @cached_property
+    def operand_pairs(self) -> list[tuple[set[str], ...]]:
+        """What is read on either side of each operator, both ways round."""
+        pairs: list[tuple[set[str], ...]] = []
+        for node in filter(combines, self.walk()):
+            sides = [accesses_in([side]) for side in ast.iter_child_nodes(node)]
+            names = [{name for one in side for name in (one.text, *one.names)} for side in sides]
+            pairs += permutations(names, 2)
+        return pairs
+
+    @cached_property
+    def refits(self) -> set[Hashable]:
+        """The variables that it fits afresh."""
+        fits = ("fit", "fit_transform", "fit_predict")
+        calls = (
+            node for node in self.walk() if isinstance(node, ast.Call) and called(node) in fits
+        )
+        return {getattr(getattr(call.func, "value", None), "id", "") for call in calls} - {""}
 
     @cached_property
     def path_names(self) -> list[str]:

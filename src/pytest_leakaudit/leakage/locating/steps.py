@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ...core.tables import Array
 from .accesses import Access, look_up, names_in, rows_taken
 from .fingerprints import Fingerprint, Fingerprinter, Part, Path
+from .hashing import INERT
 from .operations import Operation
 from .statements import RETURNED, Statement
 
@@ -95,12 +96,14 @@ class Recorder:
                 self.read(step, name, variables[name], scope)
                 _note_words(step, variables[name])
         for access in step.statement.accesses:
-            self._access(step, access, variables)
-        step.files.update(_file_names(step.statement.texts), step.statement.path_names)
+            self._access(step, access, variables, scope)
+        for name in (*_file_names(step.statement.texts), *step.statement.path_names):
+            stems = [word for word in step.words if name.startswith(".") and os.sep not in word]
+            step.files.update([stem + name for stem in stems] or [name])  # as in f"{stem}.csv"
         for name in step.files.intersection(self._files):
             step.read_from(self._files[name], ("<file>", name), ("<file>", name), used=True)
 
-    def _access(self, step: Step, access: Access, variables: Variables) -> None:
+    def _access(self, step: Step, access: Access, variables: Variables, scope: Scope) -> None:
         try:
             value, node = look_up(access.node, variables)
         except LookupError:
@@ -111,6 +114,10 @@ class Recorder:
         inner = tuple(dict.fromkeys([access.names[0], *names_in(node)]))
         step.used.update(set(access.names).difference(inner))
         _note_words(step, value)
+        if isinstance(variables.get(inner[0]), INERT):  # kept in a module or a class
+            step.used.update([access.text, *inner])
+            self.read(step, access.text, value, scope)
+            return
         found = self.fingerprinter.take(value, (access.text,))
         if not found:
             return
@@ -178,8 +185,11 @@ class Recorder:
                 step.writes.update(found)
         if step.statement.changes and RETURNED not in step.statement.writes:
             for name in step.files:
-                step.writes[(("<file>", name),)] = Part(_inputs_digest(step))
-                self._files[name] = step
+                path = (("<file>", name),)
+                # Where a function that it called wrote the file, that one answers for it.
+                if self._files.get(name) is step.origins.get(path, (None,))[0]:
+                    step.writes[path] = Part(_inputs_digest(step))
+                    self._files[name] = step
         self.commit(step, scope)
 
     def commit(self, step: Step, scope: Scope) -> None:

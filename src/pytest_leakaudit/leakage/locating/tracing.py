@@ -66,6 +66,7 @@ class _Activation:
     last: Step | None = None
     step: Step | None = None
     step_began: float = 0.0
+    is_returning: bool = False
     scope: Scope = field(default_factory=dict)
     counts: Counter[Hashable] = field(default_factory=Counter)
     rounds: dict[Statement | None, int] = field(default_factory=dict)  # each loop's current one
@@ -93,6 +94,8 @@ class _Tracer:
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Listener | None:
         if event == "line":
             return self._guarded(self._line, frame)
+        if event == "exception":
+            self.stack[-1].is_returning = False
         return self._guarded(self._leave, frame, argument) if event == "return" else None
 
     def _guarded(self, handle: Callable[..., Listener | None], *event: Any) -> Listener | None:
@@ -137,8 +140,11 @@ class _Tracer:
     def _line(self, frame: FrameType) -> Listener:
         active = self.stack[-1]
         statement = active.statements.get(frame.f_lineno)
-        if statement is None or (active.step is not None and active.step.statement is statement):
+        current = active.step.statement if active.step else None
+        # On its way out a `return` passes through the lines of `with` and `finally`.
+        if statement is None or statement is current or active.is_returning:
             return self._on_event
+        active.is_returning = statement.is_return
         variables = _variables(frame)
         self._end(active, variables, {}, frame.f_lineno)
         around = active.rounds.get(statement.loop, active.key)

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.tables import Array
 from .differences import Change
 from .fingerprints import Grid
-from .marks import Marks, in_place, realigned
+from .marks import Marks
 from .matching import Marked, match_rows
 from .operations import Operation
 from .steps import Step
@@ -43,7 +43,7 @@ class WatchedRows:
 
     def follow(self, real: Step, probed: Step, operation: Operation) -> None:
         """Mark the tables that a step wrote."""
-        if not self._watch.is_by_row:
+        if not self._watch.is_by_row or (real.role == "outside" and real.previous):
             return
         tables: dict[Grid, list[Change]] = {}
         for path, part in real.writes.items():
@@ -59,8 +59,7 @@ class WatchedRows:
             if marks is None:
                 continue
             if operation.reorders and not self._watch.labels and any(map(marks.crossed, changed)):
-                unordered = marks if operation.keeps_order else Marks(marks.real, None)
-                marks = realigned(marks.real, columns) or unordered
+                marks = Marks(marks.real, in_place=marks.in_place and operation.keeps_order)
                 if operation.plain and operation.sorts and any(map(marks.crossed, changed)):
                     continue  # A sort mixes nothing: the rows were mistaken.
             self._marks[grid] = marks
@@ -72,19 +71,19 @@ class WatchedRows:
         if self._watch.rows is not None and grid.length == self._watch.n_rows:
             mask = np.zeros(grid.length, dtype=bool)
             mask[self._watch.rows] = True
-            return in_place(mask)
+            return Marks(mask)
         mask = np.ones(grid.length, dtype=bool)
         for change in changed:
             if (rows := change.rows) is None:
                 return None
             mask &= ~rows
-        return in_place(mask)
+        return Marks(mask)
 
     def _of_result(
         self, grid: Grid, changed: list[Change], real: Step, probed: Step, operation: Operation
     ) -> Marks | None:
         if real.taken is not None and (taken := self._of_taken(grid, real)) is not None:
-            return in_place(taken)
+            return Marks(taken)
         sources = self._sources(real, probed)
         aligned = [table for table in sources if table.length == grid.length]
         for table in aligned:
@@ -106,7 +105,7 @@ class WatchedRows:
                 fitting = (marks for marks in known if match.allows(marks.real))
                 # A total over both kinds of row is where they cross; a copy of either is not.
                 mask = match.watched & ~match.free if operation.plain else match.watched
-                return next(fitting, in_place(mask))
+                return next(fitting, Marks(mask))
         if not operation.keeps_order:
             guesses = []
         elif aligned:
