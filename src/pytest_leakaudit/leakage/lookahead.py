@@ -67,6 +67,7 @@ def audit_no_lookahead(
         spared = [time] if isinstance(time, str | int) else []
         plan = _Plan(data, times, delay, spared, subject.asks_for(HELD_OUT_LABEL_NAMES), seed)
         first = investigation.first_output(plan.real)
+        investigation.comparer.leave_out_row_numbers(first)
         length = data.n_rows
         investigation.check_order(
             plan.real, guards.permuted_rows(None, [np.arange(length)], length, seed)

@@ -1,10 +1,11 @@
 """The preprocessing audit: do held-out features shape what other rows get?"""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from ..core.audits import asserting, audit
 from ..core.progress import Progress
@@ -25,6 +26,7 @@ __tracebackhide__ = True
 
 _STREAM = 6
 _MOST_FOLDS = 5
+_MOST_RETRIES = 32
 _SAMPLE = 2000
 _HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
 _DESCRIPTIONS: dict[Change, str] = {
@@ -75,17 +77,16 @@ def audit_no_preprocessing_leakage(
         probes = list(plan.within(folds))
         first = investigation.first_output(probes[0].real)
         returned = {name for part in first.parts for name in column_names(part.table)}
+        investigation.comparer.leave_out_row_numbers(first)
         del first
         # Code that is not told of a holdout may know it by itself, so that split must stand.
         untold = len(folds) == 1 and not asks_for_split
         probes += plan.repeating(folds[0]) if untold else plan.outnumbering(folds)
         investigation.check_order(probes[0].real, plan.reordered(folds[0]))
         hits = investigation.prove(probes)
-        if not hits:
-            retries = list(
-                plan.sparing_texts(p for p in probes if p.trial in investigation.skipped)
-            )
-            hits, probes = investigation.prove(retries), probes + retries
+        tried, room = probes, _MOST_RETRIES
+        while not hits and (tried := plan.narrowed(tried, investigation.skipped)[:room]):
+            hits, probes, room = investigation.prove(tried), probes + tried, room - len(tried)
         if hits:
             finding = _failure(investigation, hits, folds)
         else:
@@ -118,7 +119,7 @@ class _Plan:
         self.data, self.seed, self.shared = data, seed, shared
         self.rng = generator(seed, _STREAM)
         # A change that touches no column of this table would be a probe that cannot fail.
-        sample = take_rows(data.X, self.rng.permutation(data.n_rows)[:_SAMPLE])
+        self.sample = sample = take_rows(data.X, self.rng.permutation(data.n_rows)[:_SAMPLE])
         rows = np.arange(n_rows(sample))
         self.useful = {
             change for change in _DESCRIPTIONS if _changes(sample, ChangeRows(change, rows))
@@ -170,16 +171,36 @@ class _Plan:
             for probe in self._probe(self.shared, fold, change, fold.test):
                 yield replace(probe, trial=replace(probe.trial, rows=rows))
 
-    def sparing_texts(self, refused: Iterable[Probe]) -> Iterator[Probe]:
-        """Code that refuses an unseen category may still accept an unseen number."""
-        X = self.data.X
-        names = column_names(X) if is_frame(X) else []
-        for probe in refused:
+    def narrowed(self, probes: list[Probe], refused: Collection[Trial]) -> list[Probe]:
+        """Code that refuses a new value in one column may accept it in others: split them."""
+        narrowed, seen = [], set()
+        for probe in probes:
             edit = probe.trial.edit
-            if isinstance(edit, ChangeRows) and edit.change in ("unseen", "earlier"):
-                texts = [name for j, name in enumerate(names) if column(X, j).dtype == object]
-                if texts and _changes(X, edit := replace(edit, spared=texts)):
-                    yield replace(probe, trial=replace(probe.trial, edit=edit))
+            if probe.trial not in refused or probe.real in refused:
+                continue
+            if not isinstance(edit, ChangeRows) or edit.change in BORROWING:
+                continue
+            if (edit.change, edit.spared) in seen:
+                continue
+            seen.add((edit.change, edit.spared))
+            for spared in self._halves(edit):
+                trial = replace(probe.trial, edit=replace(edit, spared=spared))
+                narrowed.append(replace(probe, trial=trial))
+        return narrowed
+
+    def _halves(self, edit: ChangeRows) -> list[frozenset[Hashable]]:
+        """The columns to spare in two edits that share this one's work: numbers, then texts."""
+        X = self.sample
+        touched = differing_columns(X, replace(edit, rows=np.arange(n_rows(X)))(X), EXACT)
+        if len(touched) < 2 or sparse.issparse(X):
+            return []
+        names = column_names(X)
+        first = set(touched[: len(touched) // 2])
+        if is_frame(X):
+            texts = {name for j, name in enumerate(names) if column(X, j).dtype == object}
+            if (numbers := set(touched) - texts) and not texts.isdisjoint(touched):
+                first = numbers
+        return [frozenset(names) - half for half in (first, set(touched) - first)]
 
     def reordered(self, fold: Fold) -> Trial:
         return guards.permuted_rows(fold, [fold.test], self.data.n_rows, self.seed)

@@ -68,11 +68,20 @@ def differing_columns(
     if is_frame(a) and is_frame(b):
         return _differing_in_frames(a, b, precision, skip)
     left, right = as_matrix(a), as_matrix(b)
+    if _is_ragged(left) != _is_ragged(right):  # lists of one length were read as a matrix
+        ragged, even = (left, right) if _is_ragged(left) else (right, left)
+        if not sparse.issparse(even):
+            return [0] if 0 not in skip and any(map(_cell_differs, ragged[:, 0], even)) else []
     shared, widest = sorted((left.shape[1], right.shape[1]))
     if shared < widest:
         left, right = left[:, :shared], right[:, :shared]
     differing = [*np.flatnonzero(_differing(left, right, precision)), *range(shared, widest)]
     return [int(position) for position in differing if position not in skip]
+
+
+def _is_ragged(matrix: Any) -> bool:
+    boxed = matrix.dtype == object and matrix.shape[1] == 1 and matrix.size
+    return bool(boxed) and isinstance(matrix[0, 0], list | tuple | np.ndarray)
 
 
 def _differing_in_frames(
@@ -162,7 +171,7 @@ def _cell_differs(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple | np.ndarray) and isinstance(b, list | tuple | np.ndarray):
         return bool(differing_columns(a, b, EXACT))
     try:
-        return bool(a != b)
+        return bool(a != b and (a == a or b == b))  # NaN is NaN
     except (TypeError, ValueError):
         return True
 
@@ -181,7 +190,9 @@ def _beyond_rounding(
     kinds = {a.dtype.kind, b.dtype.kind}
     if not kinds <= set("biufc") or kinds.isdisjoint("fc"):
         return np.asarray(unequal.any(axis=0))
-    rounding = precision.of(a, b)
+    rounding = np.full(a.shape[1], precision.of(a, b))
+    if a.dtype == b.dtype == np.float64:
+        rounding[_were_single(a) & _were_single(b)] = precision.single
     a, b = (x.astype(np.result_type(x, float), copy=False) for x in (a, b))
     with np.errstate(all="ignore"):
         gap, size = np.abs(a - b), np.abs(a)
@@ -191,8 +202,22 @@ def _beyond_rounding(
         # A sum's rounding error follows the column's usual size, which one outlier must not set.
         for j in np.flatnonzero(~differing & unequal.any(axis=0) & (largest > 0)):
             usual = np.median(size[finite[:, j] & (size[:, j] > 0), j])
-            differing[j] = (unequal[:, j] & (gap[:, j] > rounding * (size[:, j] + usual))).any()
+            allowed = rounding[j] * (size[:, j] + usual)
+            differing[j] = (unequal[:, j] & (gap[:, j] > allowed)).any()
     return np.asarray(differing)
+
+
+def _were_single(matrix: Array) -> NDArray[np.bool_]:
+    """The columns computed in float32 and then widened, as stacking beside a float64 does.
+
+    They end where its digits do; counts and halves fit it too, but leave its last digits unused.
+    """
+    bits = matrix.view(np.uint64)
+    if not (fits := ~(bits[:8] << np.uint64(35)).any(axis=0)).any():
+        return np.asarray(fits)
+    used = np.bitwise_or.reduce(bits, axis=0)
+    full = (used << np.uint64(35) == 0) & (used << np.uint64(32) != 0)
+    return np.asarray(full & (np.modf(matrix * 4)[0] != 0).any(axis=0, where=np.isfinite(matrix)))
 
 
 def _objects_differ(a: Array, b: Array, unequal: NDArray[np.bool_], precision: Precision) -> bool:
@@ -200,7 +225,7 @@ def _objects_differ(a: Array, b: Array, unequal: NDArray[np.bool_], precision: P
         return False
     left, right = a[unequal].tolist(), b[unequal].tolist()
     if not all(isinstance(cell, float | np.floating) for cell in (*left, *right)):
-        return True
+        return any(map(_cell_differs, left, right))  # records and lists may hold NaN
     usual = [cell for cell in a[~unequal].tolist() if isinstance(cell, float | np.floating)]
     x, y = (np.array(cells + usual)[:, None] for cells in (left, right))
     return bool(_differing(x, y, precision)[0])

@@ -13,6 +13,7 @@ from ...core.tables import (
     as_array,
     column,
     column_names,
+    has_counting_index,
     is_frame,
     is_missing,
     is_pandas,
@@ -40,10 +41,24 @@ class Comparer:
         self.precision = EXACT
         self.hides_the_future = False
         self.keeps_index = False  # an index of 0, 1, 2, ... was seen not to be a reset one
+        self.sorts = False  # the true rows were found, in another order
+        self.row_numbers: frozenset[Hashable] = frozenset()
         self.reordered: set[Side] = set()  # parts that the user's code was seen to sort
 
     def left_out(self, part: Part) -> frozenset[Hashable]:
-        return self.ignore if part.label_column is None else self.ignore | {part.label_column}
+        names = self.ignore | self.row_numbers
+        return names if part.label_column is None else names | {part.label_column}
+
+    def leave_out_row_numbers(self, output: Output) -> None:
+        """`reset_index()` leaves a column of them, and probes that move rows number them anew."""
+        X, part = self.data.X, output.parts[0]
+        if not (has_counting_index(X) and is_frame(part.table)):
+            return
+        name = X.index.name or "index"
+        if column_names(part.table).count(name) == 1 and name not in column_names(X):
+            match = self.match(output, part)
+            if match is not None and same_values(as_array(part.table[name]), match.rows):
+                self.row_numbers = frozenset([name])
 
     def changed_in_place(self, a: Output, b: Output) -> list[Key]:
         """The columns that differ row by row, without regard to which row is which."""
@@ -66,7 +81,10 @@ class Comparer:
         trial = output.trial
         if part.side not in output.matches:
             expected = self.reader.expected_rows(part, trial)
-            match = match_rows(part.table, self.caller.features(trial), expected, self.keeps_index)
+            given = self.caller.features(trial)
+            match = match_rows(part.table, given, expected, self.keeps_index, self.sorts)
+            if match is not None and self.hides_the_future and not (trial.may_raise or trial.edit):
+                self.sorts |= bool(match.sure.all() and (np.diff(match.rows) < 0).any())
             if match is not None and trial.rows is not None:
                 match = replace(match, rows=trial.rows[match.rows])
             output.matches[part.side] = match
@@ -192,7 +210,12 @@ class Comparer:
             differing = self._differing_rows(x, take_rows(x.table, i), take_rows(y.table, j))
         if x.labels is None or y.labels is None or self.labels.name in self.ignore:
             return differing
-        if self._hand_back_labels(a, x, left.rows, b, y, right.rows):
+        given = self.labels.are_given  # rows that a probe made alike may have been averaged
+        if self._hand_back_labels(a, x, left.rows, b, y, right.rows) or (
+            self.hides_the_future
+            and given(x.labels[i], a.trial, rows)
+            and given(y.labels[j], b.trial, rows)
+        ):
             untouched = self.labels.untouched(rows, a.trial, b.trial)
             i, j = i[untouched], j[untouched]
         if differing_columns(x.labels[i], y.labels[j], self.precision):

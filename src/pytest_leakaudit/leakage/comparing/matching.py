@@ -12,6 +12,7 @@ from ...core.tables import (
     Array,
     Rows,
     Table,
+    as_array,
     column,
     column_names,
     factorize,
@@ -44,8 +45,13 @@ class Match:
     assumed: bool = False
 
 
-def match_rows(table: Table, given: Table, expected: Rows, keeps_index: bool) -> Match | None:
-    """Find the rows of `table` among the `expected` rows of the input, `given`."""
+def match_rows(
+    table: Table, given: Table, expected: Rows, keeps_index: bool, sorts: bool
+) -> Match | None:
+    """Find the rows of `table` among the `expected` rows of the input, `given`.
+
+    Code that `sorts` may turn a few rows round by chance, which is then no lag.
+    """
     length = n_rows(table)
     if length == 0:
         return Match(expected[:0], np.ones(0, dtype=bool))
@@ -65,6 +71,7 @@ def match_rows(table: Table, given: Table, expected: Rows, keeps_index: bool) ->
         return Match(expected, sure, assumed=True)
     pairs.sort(key=lambda pair: -_variety(_sample(pair[0])))
     by_key = _by_key([*pairs, *([index] if index else [])], expected)
+    guesses = guesses[1:] if sorts else guesses
     shifted = by_key is not None and any(_is_shift(by_key.rows, g, expected) for g in guesses)
     if by_key is not None and not shifted:
         by_value = in_place is None and not (is_frame(table) and is_frame(given))
@@ -93,6 +100,10 @@ def _passed_through(table: Table, given: Table, guess: Rows | None) -> Iterator[
         shared = [(j, name) for j, name in enumerate(column_names(table)) if name in position_of]
         for j, name in _spread(shared, _MOST_COLUMNS):
             yield column(table, j), column(given, position_of[name])
+        for level, name in enumerate(table.index.names if is_pandas(table) else ()):
+            if name in position_of:  # columns that were made the index
+                values = as_array(table.index.get_level_values(level).to_series())
+                yield values, column(given, position_of[name])
         return
     outputs, inputs = columns_of(table), columns_of(given)
     for j in _spread(range(len(outputs)), _MOST_SEARCHES):

@@ -11,6 +11,8 @@
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any, Literal
 
 import numpy as np
@@ -93,7 +95,7 @@ def step_for(values: Array, change: Change, whole: np.dtype[Any] | None) -> Arra
 
 
 def changed_objects(values: Array, rows: Rows, change: Change) -> Array | None:
-    """A column of texts, or of numbers held as objects, after a change that borrows no cell."""
+    """A column of texts, lists, records or boxed numbers, after a change that borrows no cell."""
     if values.ndim != 1 or values.dtype.kind not in "OU" or change in BORROWING:
         return None
     cells, present = values.astype(object), ~is_missing(values)
@@ -102,6 +104,9 @@ def changed_objects(values: Array, rows: Rows, change: Change) -> Array | None:
     if kinds and kinds <= {int, float}:
         numbers = np.array(cells[present].tolist())
         cells[rows] = changed_numbers(numbers, np.cumsum(present)[rows] - 1, change)
+        return cells
+    if kinds and (kinds <= {list, tuple} or kinds == {dict}):
+        _change_containers(cells, np.flatnonzero(present), rows, change)
         return cells
     if kinds != {str} or change not in ("unseen", "earlier"):
         return None
@@ -116,6 +121,28 @@ def changed_objects(values: Array, rows: Rows, change: Change) -> Array | None:
         word = "!unseen" if change in DOWNWARD else "unseen"
         cells[rows] = [f"{word}{row if distinct else ''}{padding}" for row in rows]
     return cells
+
+
+def _change_containers(cells: Array, present: Rows, rows: Rows, change: Change) -> None:
+    """Each key of records is a column; so are all items of lists, which grow if lengths vary."""
+    are_records = isinstance(cells[present[0]], dict)
+    places: dict[Hashable, list[tuple[int, Any]]] = defaultdict(list)
+    for row in present.tolist():
+        for key in cells[row] if are_records else range(len(cells[row])):
+            places[key if are_records else None].append((row, key))
+    copy = dict if are_records else list
+    edited: dict[int, Any] = {row: copy(cells[row]) for row in rows.tolist()}
+    for members in places.values():
+        items = np.fromiter((cells[row][key] for row, key in members), dtype=object)
+        chosen = np.flatnonzero([row in edited for row, _ in members])
+        if (changed := changed_objects(items, chosen, change)) is not None:
+            for position in chosen:
+                row, key = members[position]
+                edited[row][key] = changed[position]
+    lengths = set(map(len, cells[present]))
+    grow = change == "unseen" and not are_records and len(lengths) > 1
+    for row, new in edited.items():
+        cells[row] = type(cells[row])(new * (max(lengths) // len(new) + 1) if grow and new else new)
 
 
 def _range(values: Array) -> tuple[Array, Array]:

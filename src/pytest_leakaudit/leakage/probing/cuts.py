@@ -6,6 +6,7 @@ from itertools import zip_longest
 import numpy as np
 from scipy import sparse
 
+from ...core.labels import Labels
 from ...core.tables import Array, Rows, Table, is_missing
 from ..calling.caller import Data
 from ..comparing.matching import columns_of, shared_codes
@@ -15,6 +16,7 @@ _EVERY_MOMENT_UP_TO = 48
 _MOST_SUSPECTS = 64
 _MOST_COLUMNS = 256
 _RARE = 0.03
+_FEW = 4
 
 
 def even_cuts(n_moments: int, rng: np.random.Generator) -> list[int]:
@@ -29,7 +31,8 @@ def suspect_cuts(
 ) -> tuple[list[int], int]:
     """The moments where a gap may have been filled from later, and how many were left out.
 
-    Such a fill touches a single row, so only a cut at that very moment shows it.
+    Such a fill touches a single row, as does a rule for rare values, so only a cut at that very
+    moment shows it.
     """
     n_moments = int(moments.max()) + 1
     if n_moments <= _EVERY_MOMENT_UP_TO:
@@ -38,8 +41,15 @@ def suspect_cuts(
     lists = [moments[_gaps(values)] for table in inputs for values in _dense_columns(table)]
     if data.labels is not None:  # a filled label is first used, through a lag, a moment later
         lists.append(np.minimum(moments[~data.labels.known] + 1, n_moments - 1))
+        lists.append(moments[_unusual_labels(data.labels)])
     if output_moments is not None:
-        lists += [_first_of_repeats(values, output_moments) for values in _dense_columns(output)]
+        for values in _dense_columns(output):
+            lists += [
+                _first_of_repeats(values, output_moments),
+                output_moments[_rare_flags(values)],
+            ]
+        dropped = np.bincount(output_moments, minlength=n_moments) < np.bincount(moments)
+        lists.append(np.array(_ends_first(np.flatnonzero(dropped))[:_FEW], dtype=np.intp))
     # Columns take turns, so that one with many gaps cannot crowd out one with a single gap.
     queues = sorted((_ends_first(np.unique(found)) for found in lists), key=len)
     in_turn = (cut for turn in zip_longest(*queues) for cut in turn if cut is not None)
@@ -71,6 +81,23 @@ def _gaps(values: Array) -> Rows:
         if rare.mean() < 0.5:  # else these are ids or free texts
             gaps |= rare
     return np.flatnonzero(gaps)
+
+
+def _unusual_labels(labels: Labels) -> Rows:
+    """Rows with the lowest and the highest label, or with each of the rarest classes."""
+    known = np.flatnonzero(labels.known)
+    _, first, counts = np.unique(labels.codes[known], return_index=True, return_counts=True)
+    wanted = [0, -1] if labels.task == "regression" else np.argsort(counts, kind="stable")[:_FEW]
+    return np.asarray(known[first[wanted]])
+
+
+def _rare_flags(values: Array) -> Rows:
+    """A few of the rows that differ, in a column that is nearly constant."""
+    if values.dtype.kind not in "biuf" or len(values) < 3:
+        return np.zeros(0, dtype=np.intp)
+    usual = np.sort(values[:: len(values) // 16 + 1])
+    rows = np.flatnonzero((values != usual[len(usual) // 2]) & ~is_missing(values))
+    return rows[:: len(rows) // _FEW + 1] if len(rows) < len(values) / 4 else rows[:0]
 
 
 def _first_of_repeats(values: Array, moments: Rows) -> Rows:

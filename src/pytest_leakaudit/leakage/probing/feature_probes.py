@@ -36,7 +36,7 @@ _WHOLE_DTYPE = re.compile(r"u?int(8|16|32|64)")
 class ChangeRows:
     change: Change
     rows: Rows
-    spared: Collection[Hashable] = ()  # columns of a frame
+    spared: Collection[Hashable] = ()  # columns of a dense table
 
     def __call__(self, X: Table) -> Table:
         if sparse.issparse(X):
@@ -52,6 +52,8 @@ class ChangeRows:
             changed[self.rows] = changed_numbers(flat, self.rows, self.change)
         else:
             changed = np.column_stack([self._cells(cells) for cells in flat.T])
+        if kept := [j for j in range(flat.shape[1]) if j in self.spared]:
+            changed[:, kept] = flat[:, kept]
         table = changed.reshape(values.shape)
         if isinstance(X, np.ndarray):
             return table.astype(str) if X.dtype.kind == "U" else table
@@ -70,7 +72,15 @@ class ChangeRows:
         elif self.change != "missing":
             donors[self.rows] = np.roll(self.rows, 1)
             factor[self.rows] = 0 if self.change in DOWNWARD else 3
-        return type(X)(sparse.csr_array(rows[donors].multiply(factor[:, None])))
+        changed = sparse.csr_array(rows[donors].multiply(factor[:, None]))
+        if self.change == "unseen" and len(self.rows):  # words that no row has used
+            empty = np.flatnonzero(np.bincount(rows.indices, minlength=X.shape[1]) == 0)
+            cells = np.resize(self.rows, len(empty)), empty
+            filling = sparse.csr_array((np.ones(len(empty), dtype=X.dtype), cells), shape=X.shape)
+            changed = changed + filling
+            for name in ("indices", "indptr"):  # scikit-learn's solvers refuse wider ones
+                setattr(changed, name, getattr(changed, name).astype(rows.indptr.dtype))
+        return type(X)(changed)
 
     def _frame(self, X: Table) -> Table:
         changed = [
