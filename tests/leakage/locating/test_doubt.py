@@ -78,6 +78,17 @@ def two_scores_in_a_record(X_test, y_test):
     return X_test["a"] * max(record["auc"] for record in records)
 
 
+def rows_chosen_in_a_comprehension(X, y):
+    cases = [row for row, label in enumerate(y) if label]  # leak
+    return X[NUMERIC] - X[NUMERIC].iloc[cases].mean()
+
+
+def rows_chosen_by_a_cast(X, y):
+    values = X[NUMERIC].to_numpy()
+    cases = values[y.astype(bool)]  # leak
+    return values - cases.mean()
+
+
 def fitted_twice(X, y):
     selector = SelectKBest(k=1)
     print(selector.fit(X[["a", "b"]], y).scores_)
@@ -116,6 +127,8 @@ def one_of_two_columns_is_used(df):
         recoded_beside_other_arithmetic,
         label_rides_along,
         two_scores_in_a_record,
+        rows_chosen_in_a_comprehension,
+        rows_chosen_by_a_cast,
         fitted_twice,
     ],
 )

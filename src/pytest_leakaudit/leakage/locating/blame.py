@@ -105,7 +105,9 @@ def _may_be_row_wise(found: Difference) -> bool:
     own = found.change.real
     if found.step.statement and any(map(looks_ahead, found.step.statement.walk())):
         return False
-    return found.crossed is None and bool(own and own.grid and own.grid.length in rows)
+    length = own.grid.length if own and own.grid else 0
+    is_unrolled = length > max(rows, default=length) and not found.step.operation.estimates
+    return found.crossed is None and (length in rows or is_unrolled)
 
 
 def _arrival(output: list[Difference], flow: Flow) -> Difference | None:

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .accesses import accesses_in, is_stacking
+from .accesses import Access, accesses_in, is_stacking
 
 
 def _names(text: str) -> frozenset[str]:
@@ -57,7 +57,7 @@ _CONVERTING = ("to_", "from_", "read_", "write_", "scan_", "as_")
 _ELEMENTWISE = _names(
     "abs log log1p log2 log10 exp expm1 sqrt square sign sin cos tanh round floor ceil clip isin "
     "is_in eq ne gt ge lt le isna isnull notna notnull isnan is_null is_not_null nan_to_num "
-    "map replace replace_strict lower upper strip when"
+    "map replace replace_strict lower upper strip when isfinite isinf"
 )
 # Can neither mix rows nor fit anything.
 _PLAIN = (_REORDERING - {"sorted", "compress"}) | _COPYING | _ELEMENTWISE
@@ -65,6 +65,7 @@ _PLAIN = (_REORDERING - {"sorted", "compress"}) | _COPYING | _ELEMENTWISE
 _COMBINING = _names(
     "where fillna fill_null fill_nan mask add sub mul div maximum minimum then otherwise"
 )
+_MASKING = _names("astype ravel flatten squeeze reshape nonzero isin eq ne gt ge lt le between")
 # Parts of names that compute something from many rows.
 _ESTIMATING = _names(
     "fit train predict transform agg table crosstab score loss error curve corr corrwith corrcoef "
@@ -124,7 +125,7 @@ def operation_of(code: Sequence[ast.AST], followed: Collection[str] = ()) -> Ope
         renumbers=bool(words & _RENUMBERING),
         names_columns=bool(words & _NAMING),
         draws=bool(words & _UNSEEDED),
-        selectors=frozenset(access.text for access in accesses_in(indexes)),
+        selectors=frozenset(map(_selector, accesses_in(indexes))),
         selectors_mix=any(mixes(node) for node in nodes if node in choosing and node not in bounds),
     )
 
@@ -139,7 +140,8 @@ def called(node: ast.AST) -> str:
 def mixes(node: ast.AST) -> bool:
     """Whether an operation may draw on several rows at once."""
     if not isinstance(node, ast.Call):
-        return isinstance(node, ast.MatMult | ast.SetComp | ast.DictComp)
+        filters = isinstance(node, ast.comprehension) and bool(node.ifs)
+        return filters or isinstance(node, ast.MatMult | ast.SetComp | ast.DictComp)
     name = called(node)
     if name == "where":  # With one argument it lists positions.
         return len(node.args) == 1 and _is_numpy(node.func)
@@ -147,6 +149,12 @@ def mixes(node: ast.AST) -> bool:
         return _is_numpy(node.func) or not (node.args or node.keywords)
     strategy = any(keyword.arg in ("strategy", "method", "stratify") for keyword in node.keywords)
     return strategy or not (name in _PLAIN or name in _COMBINING or name.startswith(_CONVERTING))
+
+
+def _selector(access: Access) -> str:
+    """In `X[y.astype(bool)]` it is `y` that chooses."""
+    owner, _, method = access.text.partition(".")
+    return owner if method in _MASKING else access.text
 
 
 def _estimates(node: ast.AST) -> bool:
