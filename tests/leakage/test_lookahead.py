@@ -150,7 +150,8 @@ SERIES = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "mark": np.where(STEPS == 133
     ("fn", "options", "verdict"),
     [
         (lambda X: X.shift(-1).dropna(), {}, "fail"),
-        (lambda X: X.iloc[1:].reset_index(drop=True), {}, "pass"),
+        (lambda X: X.shift(-1).dropna().reset_index(drop=True), {}, "inconclusive"),
+        (lambda X: X.assign(lag=X["x"].shift()).dropna().reset_index(drop=True), {}, "pass"),
         (lambda X: X.assign(next=X["x"].shift(-1)).dropna(), {"ignore": "next"}, "pass"),
         (lambda X: X[X["x"].shift(-1) > 0], {}, "fail"),
         (lambda X: X["mark"].mask(X["mark"] == "?").bfill(), {}, "fail"),

@@ -13,11 +13,22 @@ from ..core.audits import asserting, audit
 from ..core.labels import check_same_order
 from ..core.progress import Progress
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Array, Rows, Table, as_vector, is_pandas, n_rows, named_column
+from ..core.tables import (
+    Array,
+    Rows,
+    Table,
+    as_vector,
+    has_counting_index,
+    is_pandas,
+    n_rows,
+    named_column,
+    take_rows,
+)
 from ..core.text import counted
 from .calling.caller import Data, Trial, read_data
 from .calling.outputs import Output
 from .calling.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
+from .comparing.cells import EXACT, differing_columns
 from .overlap.split_keys import read_split_times
 from .probing.cuts import even_cuts, suspect_cuts
 from .probing.feature_probes import ChangeRows
@@ -247,12 +258,15 @@ def _nothing_found(
     match = investigation.comparer.match(first, part)
     if match is None or not match.sure.all():
         bags = investigation.comparer.bags(part, part)
-        if not (bags and bags.mostly_distinct and len(bags.left) == len(plan.moments)):
-            return Finding(
-                "inconclusive",
-                f"the rows that `{name}` returns cannot be matched to their times",
-                "Return every row in the order given, or keep the index or an id column.",
-            )
+        unmatched = not (bags and bags.mostly_distinct and len(bags.left) == len(plan.moments))
+    else:
+        unmatched = not plan.spared and _may_be_a_lead(part.table, investigation.data.X, match.rows)
+    if unmatched:
+        return Finding(
+            "inconclusive",
+            f"the rows that `{name}` returns cannot be matched to their times",
+            "Return every row in the order given, or keep the index or an id column.",
+        )
     finding = guards.finding_of_nothing(investigation, probes, f"`{name}` does not look ahead")
     n_cuts = len({plan.cut_of[p] for p in probes if p.trial not in investigation.skipped})
     if n_cuts == plan.n_moments:
@@ -262,3 +276,11 @@ def _nothing_found(
     return replace(
         finding, notes=(f"{note}: a leak into other rows alone would be missed", *finding.notes)
     )
+
+
+def _may_be_a_lead(table: Table, X: Table, rows: Rows) -> bool:
+    """X less its first rows, with no index or time to tell, is also X shifted back."""
+    if (is_pandas(table) and not has_counting_index(table)) or not 0 < len(rows) < n_rows(X):
+        return False
+    tail = np.arange(n_rows(X) - len(rows), n_rows(X))
+    return np.array_equal(rows, tail) and not differing_columns(table, take_rows(X, tail), EXACT)
