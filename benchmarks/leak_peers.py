@@ -87,11 +87,11 @@ def deepchecks_flags(fn, case, compare_sides):
             frame = frame.assign(label=labels.values[rows])[np.isin(rows, side)]
         datasets.append(Dataset(frame, label="label", cat_features=[]))
     if compare_sides:
-        check = (
-            checks.FeatureLabelCorrelationChange().add_condition_feature_pps_difference_less_than()
-        )
+        check = checks.FeatureLabelCorrelationChange(
+            random_state=0
+        ).add_condition_feature_pps_difference_less_than()
         return not check.run(*datasets).passed_conditions()
-    check = checks.FeatureLabelCorrelation().add_condition_feature_pps_less_than()
+    check = checks.FeatureLabelCorrelation(random_state=0).add_condition_feature_pps_less_than()
     return not check.run(datasets[0]).passed_conditions()
 
 
