@@ -56,6 +56,7 @@ def signatures(
                 return None
             x, y = codes
         scale = float(np.abs(x[np.isfinite(x)].astype(float)).max(initial=0)) or 1.0
+        # Scaled cells lie within ±1, so these stand-ins equal no true value.
         for total, values in ((left, x), (right, y)):
-            total += weight * np.nan_to_num(values / scale, nan=np.e, posinf=np.pi, neginf=-np.pi)
+            total += weight * np.nan_to_num(values / scale, nan=2.718, posinf=3.142, neginf=-3.142)
     return Signatures(np.sort(left), np.sort(right), rounding)
