@@ -1,7 +1,7 @@
 """The lookahead audit: does a row's output use what is not yet known at its time?"""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ from narwhals import dependencies as frames
 from ..core.audits import asserting, audit
 from ..core.labels import check_same_order
 from ..core.progress import Progress
-from ..core.seeds import Rng, generator, resolve_seed
+from ..core.seeds import Rng, resolve_seed
 from ..core.tables import (
     Array,
     Rows,
@@ -25,21 +25,19 @@ from ..core.tables import (
     take_rows,
 )
 from ..core.text import counted
-from .calling.caller import Data, Trial, read_data
+from .calling.caller import Data, read_data
 from .calling.outputs import Output
 from .calling.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
 from .comparing.cells import EXACT, differing_columns
 from .overlap.split_keys import read_split_times
 from .probing.cuts import even_cuts, suspect_cuts
-from .probing.feature_probes import ChangeRows
-from .probing.shams import Relabeller
+from .probing.time_probes import TimeProbes
 from .proving import guards
 from .proving.findings import Finding, RerunResult
 from .proving.investigation import Hit, Investigation, Probe, affected_columns
 
 __tracebackhide__ = True
 
-_STREAM = 7
 _OFFERED = ("X", "y", "df", "seed", "tmp_path")
 
 
@@ -76,7 +74,7 @@ def audit_no_lookahead(
         investigation = Investigation(subject, data, seed, ignore, progress)
         investigation.comparer.hides_the_future = True
         spared = [time] if isinstance(time, str | int) else []
-        plan = _Plan(data, times, delay, spared, subject.asks_for(HELD_OUT_LABEL_NAMES), seed)
+        plan = TimeProbes(data, times, delay, spared, subject.asks_for(HELD_OUT_LABEL_NAMES), seed)
         first = investigation.first_output(plan.real)
         investigation.comparer.leave_out_row_numbers(first)
         length = data.n_rows
@@ -156,76 +154,8 @@ def _read_delay(delay: Any, times: Array, data: Data) -> Any:
     return step
 
 
-class _Plan:
-    """A moment is a distinct time; a cut watches the rows up to and including one."""
-
-    def __init__(
-        self,
-        data: Data,
-        times: Array,
-        delay: Any,
-        spared: Collection[Hashable],
-        reads_labels: bool,
-        seed: int,
-    ) -> None:
-        self.distinct, self.moments = np.unique(times, return_inverse=True)
-        self.n_moments = len(self.distinct)
-        if self.n_moments < 2:
-            raise ValueError("time is the same for every row, so no row has a future")
-        self.delay, self.spared, self.rng = delay, spared, generator(seed, _STREAM)
-        labels = data.labels if reads_labels else None
-        self.relabeller = None if labels is None else Relabeller(labels, None)
-        self.real = Trial("the true rows")
-        self.cut_of: dict[Probe, int] = {}
-
-    def changed(self, cut: int, share: float = 1) -> Probe:
-        """Other values for the later features, and for a `share` of the labels not yet known.
-
-        Flipping them all would keep their spread.
-        """
-        future = np.flatnonzero(self.moments > cut)
-        edit = ChangeRows("later", future, self.spared) if len(future) else None
-        relabel = self._unknown_labels(cut, self.n_moments)
-        if relabel is not None:
-            chosen = self.rng.random(len(relabel[0])) < share
-            relabel = relabel[0][chosen], relabel[1][chosen]
-        return self._probe(cut, Trial("a changed future", None, relabel, edit, may_raise=True))
-
-    def apart(self, probe: Probe) -> list[Probe]:
-        """The labels of a probe alone, and then the features at its cut alone."""
-        cut = self.cut_of[probe]
-        features = replace(self.changed(cut).trial, relabel=None)
-        labels = replace(features, relabel=probe.trial.relabel, edit=None)
-        return [self._probe(cut, t) for t in (labels, features) if t.edit or t.relabel]
-
-    def truncated(self, cut: int) -> Probe:
-        """The table as it stood at `cut`, with other values for the labels not known by then."""
-        rows = np.flatnonzero(self.moments <= cut)
-        relabel = self._unknown_labels(cut, cut)
-        return self._probe(cut, Trial("the rows up to a time", None, relabel, None, rows, True))
-
-    def _unknown_labels(self, cut: int, last: int) -> tuple[Rows, Rows] | None:
-        if self.relabeller is None:
-            return None
-        first = cut
-        if self.delay is not None:
-            now = self.distinct[cut]
-            delay = self.delay
-            if self.distinct.dtype.kind == "f":  # 0.4 − 0.3 is a little more than 0.1
-                delay += 1e-12 * (abs(now) + delay)
-            first = int(np.argmax(now - self.distinct[: cut + 1] <= delay))
-        pending = (self.moments >= first) & (self.moments <= last) & self.relabeller.labels.known
-        rows = np.flatnonzero(pending)
-        return (rows, self.relabeller.flipped(rows)) if len(rows) else None
-
-    def _probe(self, cut: int, trial: Trial) -> Probe:
-        probe = Probe(self.real, trial, self.moments <= cut)
-        self.cut_of[probe] = cut
-        return probe
-
-
 def _failure(
-    investigation: Investigation, plan: _Plan, hits: list[Hit]
+    investigation: Investigation, plan: TimeProbes, hits: list[Hit]
 ) -> tuple[Finding, Hit | None]:
     """Say whether labels or features are the cause, and give the probe that shows it alone."""
     cut = plan.cut_of[hits[0].probe]
@@ -252,7 +182,11 @@ def _failure(
 
 
 def _nothing_found(
-    investigation: Investigation, first: Output, probes: list[Probe], plan: _Plan, unprobed: int
+    investigation: Investigation,
+    first: Output,
+    probes: list[Probe],
+    plan: TimeProbes,
+    unprobed: int,
 ) -> Finding:
     name, part = investigation.subject.name, first.parts[0]
     match = investigation.comparer.match(first, part)
