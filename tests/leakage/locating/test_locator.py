@@ -1,6 +1,7 @@
 """Any kind of callable, beside any other tracer, within bounds, and never with an error."""
 
 import bdb
+import collections
 import functools
 import linecache
 import sys
@@ -83,6 +84,17 @@ def test_follows_a_notebook_cell(monkeypatch):
     name = "<ipython-input-3-0a1b>"
     monkeypatch.setitem(linecache.cache, name, (len(SCRIPT), None, SCRIPT.splitlines(True), name))
     assert is_marked(probe(defined_in(name), "labels", "numpy"))
+
+
+def test_generated_code_is_not_mistaken_for_the_text_of_the_command_line(monkeypatch):
+    monkeypatch.setitem(linecache.cache, "<string>", (5, None, ["pass\n"], "<string>"))
+    Pair = collections.namedtuple("Pair", "features labels")
+
+    def shifted(X, y):
+        pair = Pair(X, y)
+        return pair.features - pair.features[pair.labels == 1].mean(axis=0)  # leak
+
+    assert is_marked(probe(shifted, "labels", "numpy"))
 
 
 def test_code_without_source_has_no_line():

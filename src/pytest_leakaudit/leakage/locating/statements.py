@@ -264,6 +264,9 @@ def _header(node: ast.AST, inner: list[ast.AST]) -> list[ast.AST]:
 def source_of(frame: FrameType) -> Source | None:
     """The parsed file or notebook cell that a frame runs; None when its text is not kept."""
     path = frame.f_code.co_filename
+    # All generated code has this name, under which Python 3.13 keeps the text of `python -c`.
+    if path == "<string>":
+        return None
     linecache.checkcache(path)
     text = "".join(linecache.getlines(path, frame.f_globals))
     return _parsed(path, text) if text else None
