@@ -44,7 +44,9 @@ class ReturnedLabels:
     def could_be_labels(self, returned: Array) -> bool:
         """For rows that cannot be matched: whether there are no more values than labels."""
         labels, codes = self.data.labels, shared_codes(returned, returned[:0])
-        return labels is not None and codes is not None and codes[0].max() <= len(labels.classes)
+        if labels is None or codes is None:
+            return False
+        return int(codes[0].max()) <= len(labels.classes)
 
     def untouched(self, rows: Rows, *trials: Trial) -> Array:
         """Which of `rows` kept their true label in all of `trials`."""
