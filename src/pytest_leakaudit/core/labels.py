@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Number
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,11 @@ class Labels:
     def targets(self) -> Array:
         """What a model is fitted on: class codes, or the values."""
         return self.codes if self.task == "classification" else self.values
+
+
+def check_task(task: object) -> None:
+    if task is not None and task not in get_args(Task):
+        raise ValueError(f'task must be "classification" or "regression", got {task!r}')
 
 
 def read_labelled(X: Table, y: Any, task: Task | None = None) -> tuple[Table, Labels]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.audits import asserting, audit
-from ..core.labels import Task, read_labelled
+from ..core.labels import Task, check_task, read_labelled
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.seeds import Rng, resolve_seed
 from ..core.settings import finite_number
@@ -89,8 +89,7 @@ def audit_no_target_proxy(
     could reach by luck is inconclusive. Nothing is drawn at random, so `rng` changes nothing.
     """
     resolve_seed(rng)
-    if task not in (None, "classification", "regression"):
-        raise ValueError(f'task must be "classification" or "regression", got {task!r}')
+    check_task(task)
     without_label, labels = read_labelled(X, y, task)
     target = Target(labels)
     floor = 0.5 if target.classifies else 0

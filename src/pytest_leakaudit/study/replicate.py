@@ -16,7 +16,7 @@ from ..core.labels import read_labels
 from ..core.seeds import draw_seed, generator, seeded_globals
 from ..core.tables import Array, Rows
 from ..leakage.calling.splits import Fold, make_folds
-from ..leakage.probing.shams import shuffled_source
+from ..leakage.probing.shams import shuffled_rows
 from ..leakage.sizing.scoring import PooledScorer, fit_model
 from ..sparsity.cells import Cells, stacked
 from ..sparsity.ledger import LedgerEntry, inspect_condition, missed_target
@@ -106,9 +106,9 @@ def _plan_folds(
     plans = []
     for number, fold in enumerate(folds):
         shams, random = generator(seed, _SHAMS, number), generator(seed, _RANDOM_SETS, number)
-        sham_codes = [
-            codes[shuffled_source(codes, fold.test, shams)] for _ in range(protocol.n_shams)
-        ]
+        sham_codes = [codes.copy() for _ in range(protocol.n_shams)]
+        for sham in sham_codes:
+            sham[fold.test] = codes[shuffled_rows(codes, fold.test, shams)]
         training_codes = codes.copy()
         training_codes[fold.test] = -1
         others = n_signal + random.permutation(n_features - n_signal)

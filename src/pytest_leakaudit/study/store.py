@@ -7,11 +7,11 @@ must still read the old one.
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core.files import write_atomically
 from ..core.text import first_few
 from .protocol import Json
 
@@ -148,12 +148,4 @@ def _write_once(path: Path, content: Json, indent: int | None = None) -> None:
     path.parent.mkdir(exist_ok=True)
     separators = None if indent else (",", ":")
     text = json.dumps({**content, "sha256": digest(content)}, indent=indent, separators=separators)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("w", encoding="ascii") as file:
-            file.write(text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(path, text + "\n")

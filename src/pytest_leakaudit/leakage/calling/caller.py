@@ -89,7 +89,6 @@ class Trial:
     rows: Rows | None = None  # the rows to pass, in this order
     may_raise: bool = False  # an input that the user's code need not accept
     edit_labels: Callable[[Table], Table] | None = None  # after `relabel`, for the same rows
-    seed: int | None = None  # in place of the seed that all calls share
 
     def label_source(self, length: int) -> Rows:
         """For each of the user's rows, the row whose label it carries."""
@@ -137,7 +136,6 @@ class Caller(Generic[Result]):
     @contextmanager
     def prepared(self, trial: Trial) -> Iterator[dict[str, Any]]:
         """Fresh arguments for one call, with the global generators seeded."""
-        seed = self.seed if trial.seed is None else trial.seed
         X = self.features(trial)
         with ExitStack() as stack:
             arguments: dict[str, Any] = {}
@@ -146,11 +144,11 @@ class Caller(Generic[Result]):
                     folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
                     arguments[parameter] = Path(stack.enter_context(folder))
                 else:
-                    arguments[parameter] = seed if name == "seed" else self._input(name, X, trial)
+                    arguments[parameter] = self._input(name, X, trial)
             del X
             if trial.may_raise:  # warnings about our own odd inputs are of no use to the user
                 stack.enter_context(warnings.catch_warnings(action="ignore"))
-            stack.enter_context(seeded_globals(seed))
+            stack.enter_context(seeded_globals(self.seed))
             yield arguments
 
     def _outcome(self, trial: Trial) -> Result | Skipped:
@@ -165,6 +163,8 @@ class Caller(Generic[Result]):
             return self.read(returned, trial)
 
     def _input(self, name: str, X: Table, trial: Trial) -> Any:
+        if name == "seed":
+            return self.seed
         side = next((side for side in ("train", "test") if side in name), None)
         rows = None if side is None else getattr(trial.fold, side)
         if name == side:

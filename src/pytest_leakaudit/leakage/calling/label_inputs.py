@@ -1,13 +1,13 @@
 """Refuse misuse of the label audit before any long work."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from ...core.labels import Labels, Task
+from ...core.labels import Labels, Task, check_task
 from ...core.tables import as_array, column_names, is_frame, n_rows, without_columns
 from ..proving.investigation import Investigation
 from ..sizing.predictions import class_codes, prediction_values
@@ -23,8 +23,7 @@ def stated_task(task: Any, model: Any, scoring: Scoring, fit_on: Any) -> Task | 
         raise ValueError(f'fit_on must be "prepared" or "original", got {fit_on!r}')
     if model is None and fit_on == "original":
         raise ValueError('fit_on="original" says where to fit a model: pass model=... as well')
-    if task is not None and task not in get_args(Task):
-        raise ValueError(f'task must be "classification" or "regression", got {task!r}')
+    check_task(task)
     claims = {
         f"task={task!r}": task,
         f"model={type(model).__name__}": None if model is None else _task_of_model(model),

@@ -38,7 +38,8 @@ def suspect_cuts(
     if n_moments <= _EVERY_MOMENT_UP_TO:
         return list(range(n_moments)), 0
     inputs = [data.X] if data.labels is None else [data.X, data.labels.values]
-    lists = [moments[_gaps(values)] for table in inputs for values in _dense_columns(table)]
+    columns = [values for table in inputs for values in _dense_columns(table)]
+    lists = [moments[_gaps(values)] for values in columns]
     if data.labels is not None:  # a filled label is first used, through a lag, a moment later
         lists.append(np.minimum(moments[~data.labels.known] + 1, n_moments - 1))
         lists.append(moments[_unusual_labels(data.labels)])
@@ -54,7 +55,7 @@ def suspect_cuts(
     queues = sorted((_ends_first(np.unique(found)) for found in lists), key=len)
     in_turn = (cut for turn in zip_longest(*queues) for cut in turn if cut is not None)
     chosen = list(dict.fromkeys(in_turn))[:_MOST_SUSPECTS]
-    missing = [moments[is_missing(values)] for table in inputs for values in _dense_columns(table)]
+    missing = [moments[is_missing(values)] for values in columns]
     return chosen, len(np.setdiff1d(np.concatenate([moments[:0], *missing]), chosen))
 
 

@@ -28,15 +28,6 @@ def shuffled_rows(
     return rng.permutation(leaders)[unit]
 
 
-def shuffled_source(
-    codes: Rows, rows: Rows, rng: np.random.Generator, groups: Rows | None = None
-) -> Rows:
-    """The same shuffle for the whole table: the sham labels are `y[source]`."""
-    source = np.arange(len(codes))
-    source[rows] = shuffled_rows(codes, rows, rng, groups)
-    return source
-
-
 class Relabeller:
     """Gives, for some rows, the rows whose labels they are to carry: always real labels."""
 

@@ -1,15 +1,14 @@
 """Checks that an audit which found nothing could have found something."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ...core.seeds import generator
-from ...core.tables import Rows, Table, refill_rows
+from ...core.tables import Rows, refill_rows
 from ...core.text import counted, first_few
 from ..calling.caller import Trial
-from ..calling.outputs import Output
 from ..calling.splits import Fold
 from ..probing.shams import Relabeller
 from .findings import Finding
@@ -23,21 +22,16 @@ SEED_IT = "Seed its generators from the `seed` argument"
 NOT_COVERED = "anything fitted, cached or read outside the arguments is not covered"
 
 
-@dataclass(frozen=True, eq=False)
-class Refill:
-    """An edit that gives each row the features of another."""
-
-    donors: Rows
-
-    def __call__(self, X: Table) -> Table:
-        return refill_rows(X, self.donors)
-
-
 def copied_held_out_features(length: int) -> Callable[[Fold, int], Trial]:
     def trial(fold: Fold, turn: int) -> Trial:
         donors = np.arange(length)
         donors[fold.test] = fold.train[0]
-        return Trial("held-out rows made alike", fold, edit=Refill(donors), may_raise=True)
+        return Trial(
+            "held-out rows made alike",
+            fold,
+            edit=partial(refill_rows, donors=donors),
+            may_raise=True,
+        )
 
     return trial
 
@@ -66,9 +60,7 @@ def permuted_rows(fold: Fold | None, sides: Iterable[Rows], length: int, seed: i
 def responds(investigation: Investigation, real: Trial, changed: Trial) -> bool:
     """Whether a steady column shows the change. To raise over it is to have read it."""
     baseline = investigation.real_output(real)
-    (other,) = investigation.outputs([changed])
-    investigation.skipped.pop(changed, None)
-    if not isinstance(other, Output):
+    if (other := investigation.aside(changed)) is None:
         return True
     return bool(investigation.steady(investigation.comparer.changed_in_place(baseline, other)))
 
@@ -77,7 +69,9 @@ def responds_to_features(investigation: Investigation, real: Trial) -> bool:
     length, seed = investigation.data.n_rows, investigation.caller.seed
     # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
     donors = generator(seed, _STREAM).integers(length, size=length)
-    changed = Trial("redrawn features", real.fold, edit=Refill(donors), may_raise=True)
+    changed = Trial(
+        "redrawn features", real.fold, edit=partial(refill_rows, donors=donors), may_raise=True
+    )
     return responds(investigation, real, changed)
 
 

@@ -86,6 +86,12 @@ class Investigation:
         assert isinstance(output, Output)
         return output
 
+    def aside(self, trial: Trial) -> Output | None:
+        """Run a check that is no probe: if it raises, that is not reported as a skip."""
+        (outcome,) = self.outputs([trial])
+        self.skipped.pop(trial, None)
+        return outcome if isinstance(outcome, Output) else None
+
     def outputs(
         self, trials: Sequence[Trial], baselines: Iterable[Trial] = ()
     ) -> Iterator[Output | Skipped]:
@@ -218,21 +224,17 @@ class Investigation:
         output = self.real_output(real)
         self._check_index(output)
         matches = (self.comparer.match(output, part) for part in output.parts)
-        if any(match is not None and match.assumed for match in matches):
-            (other,) = self.outputs([permuted])
-            self.skipped.pop(permuted, None)
-            if isinstance(other, Output):
-                self.comparer.learn_order(output, other, sorted_if_in_doubt)
+        assumed = any(match is not None and match.assumed for match in matches)
+        if assumed and (other := self.aside(permuted)) is not None:
+            self.comparer.learn_order(output, other, sorted_if_in_doubt)
 
     def _check_index(self, output: Output) -> None:
         """An index of 0, 1, 2, ... with rows dropped is a reset one, or the first rows' own."""
         table, X = output.parts[0].table, self.data.X
         if not (has_counting_index(X) and has_counting_index(table) and len(table) < len(X)):
             return
-        renumbered = replace(output.trial, edit=_renumbered, may_raise=True)
-        (other,) = self.outputs([renumbered])
-        self.skipped.pop(renumbered, None)
-        if isinstance(other, Output) and is_pandas(moved := other.parts[0].table):
+        other = self.aside(replace(output.trial, edit=_renumbered, may_raise=True))
+        if other is not None and is_pandas(moved := other.parts[0].table):
             self.comparer.keeps_index = moved.index.equals(table.index + 1)
             output.matches.clear()
 

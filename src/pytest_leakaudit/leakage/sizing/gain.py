@@ -11,7 +11,7 @@ from ...core.tables import Array
 from ..probing.label_probes import Split
 from ..proving.investigation import Probe
 from .predictions import CannotScore, Predicted, Predictor
-from .scoring import roc_auc
+from .scoring import roc_auc, within_unit_range
 
 __tracebackhide__ = True
 
@@ -95,7 +95,7 @@ class Sizer:
                 and roc_auc(scorer.labels.codes[rows] == 1, values) < 0.5
             )
         if self._reversed:
-            values = (1 if values.min() >= 0 and values.max() <= 1 else 0) - values
+            values = (1 if within_unit_range(values) else 0) - values
         score = scorer([rows], [values])
         if not math.isfinite(score):
             raise CannotScore(f"{scorer.name} is undefined on the held-out rows")

@@ -115,7 +115,7 @@ class PooledScorer:
         full[:, np.asarray(codes, dtype=np.intp)] = scores
         if self.n_classes > 2:
             return full
-        return full[:, 1] if _within_unit_range(full) else full[:, 1] - full[:, 0]
+        return full[:, 1] if within_unit_range(full) else full[:, 1] - full[:, 0]
 
     def __call__(self, tests: Sequence[Rows], predictions: Sequence[Array]) -> float:
         """Score each fold's predictions for its held-out rows together, on the true labels."""
@@ -183,14 +183,14 @@ def roc_auc(positive: Array, scores: Array) -> float:
     return float(beaten.sum()) / (2 * len(cases) * len(controls))
 
 
-def _within_unit_range(scores: Array) -> bool:
+def within_unit_range(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
 def _hard_codes(predictions: Array) -> Rows:
     if predictions.ndim == 2:
         return np.asarray(predictions.argmax(axis=1))
-    return (predictions > (0.5 if _within_unit_range(predictions) else 0)).astype(np.intp)
+    return (predictions > (0.5 if within_unit_range(predictions) else 0)).astype(np.intp)
 
 
 class _Values(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -212,9 +212,9 @@ class _Classes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, predictions: Array) -> Array:
         if predictions.ndim == 1:
-            positive = predictions if _within_unit_range(predictions) else expit(predictions)
+            positive = predictions if within_unit_range(predictions) else expit(predictions)
             return np.column_stack([1 - positive, positive])
         totals = predictions.sum(axis=1, keepdims=True)
-        if _within_unit_range(predictions) and totals.all():
+        if within_unit_range(predictions) and totals.all():
             return np.asarray(predictions / totals)
         return np.asarray(softmax(predictions, axis=1))
