@@ -4,10 +4,11 @@ import functools
 import inspect
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from .overridable import Overridable
 
 if TYPE_CHECKING:  # the plugin imports this file in every run, and results only with an audit
     from .results import AuditResult
@@ -16,21 +17,11 @@ __tracebackhide__ = True
 
 P = ParamSpec("P")
 R = TypeVar("R", bound="AuditResult")
-Observer = Callable[["AuditResult", float], None]
 
-# A plain list, not a context variable: an audit in a thread that a test started counts too.
-_observers: list[Observer] = []
+# It is given each finished audit and its seconds.
+_observer = Overridable[Callable[["AuditResult", float], None]](lambda result, seconds: None)
+observing = _observer.override
 _inside_audit: ContextVar[bool] = ContextVar("inside_audit", default=False)
-
-
-@contextmanager
-def observing(observer: Observer) -> Iterator[None]:
-    """Give each finished audit and its seconds to `observer`. The innermost observer wins."""
-    _observers.append(observer)
-    try:
-        yield
-    finally:
-        _observers.remove(observer)
 
 
 def audit(function: Callable[P, R]) -> Callable[P, R]:
@@ -45,8 +36,8 @@ def audit(function: Callable[P, R]) -> Callable[P, R]:
             result = function(*args, **kwargs)
         finally:
             _inside_audit.reset(token)
-        if _observers and not nested:
-            _observers[-1](result, time.perf_counter() - started)
+        if not nested:
+            _observer.value(result, time.perf_counter() - started)
         return result
 
     return observed

@@ -1,7 +1,5 @@
 """Run one job over many items, here or in joblib's workers, with the same results."""
 
-import sys
-import sysconfig
 import tempfile
 import threading
 import warnings
@@ -9,7 +7,6 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,32 +15,17 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import MultiprocessingBackend, ThreadingBackend, get_active_backend
 
 from .text import first_few
+from .user_code import is_user_file as is_user_file, pickle_with_code
 
 __tracebackhide__ = True
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_LIBRARY_ROOTS = (
-    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")),
-    Path(__file__).resolve().parents[1],
-)
-
 # A Dask worker has several threads, which would share the global generators that jobs seed.
 _ONE_JOB_AT_A_TIME = threading.RLock()
 # In a worker, a folder that the parent removes even if the worker is killed.
 _parents_folder: ContextVar[Path | None] = ContextVar("parents_folder", default=None)
-
-
-@cache
-def is_user_file(filename: str) -> bool:
-    """Whether a source file is the user's own: not Python's, an installed library's or ours."""
-    path = Path(filename).resolve()
-    return not (
-        filename.startswith("<frozen")
-        or {"site-packages", "dist-packages"}.intersection(path.parts)
-        or any(path.is_relative_to(root) for root in _LIBRARY_ROOTS)
-    )
 
 
 @contextmanager
@@ -70,10 +52,12 @@ def map_jobs(
     """
     # Threads would share the global generators that each call seeds.
     threaded = isinstance(get_active_backend()[0], ThreadingBackend)
-    serial = threaded or len(items) < 2 or effective_n_jobs(n_jobs) == 1
-    packed = None if serial else _pack(job)
+    packed = None
+    if not threaded and len(items) > 1 and effective_n_jobs(n_jobs) > 1:
+        with suppress(Exception):
+            packed = pickle_with_code(job)
     if packed is None:
-        for item in items:
+        for item in items:  # `map` would take a job's StopIteration for the end
             yield job(item)
         return
     with scratch_folder() as root:
@@ -104,30 +88,6 @@ def _outcomes(tasks: list[Any], n_jobs: int, ordered: bool) -> Generator[bytes, 
     size = effective_n_jobs(n_jobs)
     for start in range(0, len(tasks), size):
         yield from Parallel(n_jobs)(tasks[start : start + size])
-
-
-def _pack(job: Callable[[Any], Any]) -> bytes | None:
-    """Pickle the user's modules by value: workers cannot always import a test module."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    local = {
-        module
-        for name, module in list(sys.modules.items())
-        if isinstance(source := getattr(module, "__dict__", {}).get("__file__"), str)
-        and source.endswith(".py")
-        and is_user_file(source)
-        and module.__name__ == name
-        and name not in registered
-    }
-    for module in local:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        packed: bytes = cloudpickle.dumps(job)
-    except Exception:
-        return None
-    finally:
-        for module in local:
-            cloudpickle.unregister_pickle_by_value(module)
-    return packed
 
 
 def _run_packed(packed: bytes, item: object, marker: Path) -> bytes:

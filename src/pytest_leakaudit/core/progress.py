@@ -3,32 +3,24 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self, TextIO
+from typing import Literal, Self, TextIO
+
+from .overridable import Overridable
 
 _QUIET_SECONDS = 2.0
 _REDRAW_SECONDS = 0.2
 _BAR_WIDTH = 20
 
-_streams: list[TextIO | None] = []
-
-
-@contextmanager
-def showing_progress_on(stream: TextIO | None) -> Iterator[None]:
-    """Draw on `stream` in place of standard error; None hides the bar."""
-    _streams.append(stream)
-    try:
-        yield
-    finally:
-        _streams.pop()
+# Where the bar is drawn; None hides it.
+_stream = Overridable[TextIO | Literal["stderr"] | None]("stderr")
+showing_progress_on = _stream.override
 
 
 class Progress:
     """Use as a context manager, and call `advance` after each step."""
 
     def __init__(self, label: str, total: int | None = None) -> None:
-        stream = _streams[-1] if _streams else sys.stderr
+        stream = sys.stderr if _stream.value == "stderr" else _stream.value
         self._stream = stream if stream is not None and stream.isatty() else None
         self._label, self._total = label, total
         self._done = 0

@@ -1,11 +1,11 @@
 """The project's defaults for arguments left at None, and the checks on those arguments."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
+
+from .overridable import Overridable
 
 __tracebackhide__ = True
 
@@ -19,20 +19,12 @@ class Settings:
     tolerance: Tolerance = "strict"
 
 
-_stack = [Settings()]
+_settings = Overridable(Settings())
+using_settings = _settings.override
 
 
 def current_settings() -> Settings:
-    return _stack[-1]
-
-
-@contextmanager
-def using_settings(settings: Settings) -> Iterator[None]:
-    _stack.append(settings)
-    try:
-        yield
-    finally:
-        _stack.pop()
+    return _settings.value
 
 
 def whole_number(name: str, value: object, minimum: int) -> int:

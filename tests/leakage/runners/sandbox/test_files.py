@@ -33,6 +33,7 @@ PYTHON = {
         os.write(os.open(out / "kept.txt", os.O_WRONLY), b"K")
         with io.FileIO(out / "raw", "x") as file:
             file.write(b"raw")
+        io.FileIO(out / "raw", "a", True, None).close()
         assert isinstance(open(out / "raw", "rb").raw, io.FileIO)
         os.truncate(out / "kept.txt", 2)
         os.chmod(out / "deep/er/file.txt", 0o600)

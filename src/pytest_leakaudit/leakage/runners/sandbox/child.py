@@ -17,7 +17,7 @@ from .compiling import Wrappers, compile_wrapping
 from .failures import RunFailed, user_traceback, with_evidence
 from .guards import plots
 from .notebook import run_notebook
-from .preloading import learn_imports
+from .preloading import imported_libraries
 from .store import RunFolder
 from .target import Target
 
@@ -37,7 +37,6 @@ def run_child(folder: Path, name: str) -> NoReturn:
         target: Target = run.store["sandbox target"]
         guards.start_run(run, target.cwd)
         sys.path[:] = target.import_path
-        plots.skipping = "sandbox draws" not in run.store
         _do_job(target, run)
         status = 0
     except BaseException:
@@ -69,7 +68,10 @@ def _do_job(target: Target, run: RunFolder) -> None:
         except Exception:
             run.messages["error"] = RuntimeError(error.__notes__[-1])
     if is_first:  # Later runs import the same.
-        run.messages["imported"] = learn_imports(environment)
+        run.messages["imported"] = (
+            imported_libraries(),
+            dict(os.environ.items() - environment.items()),
+        )
 
 
 def _run_target(target: Target, run: RunFolder, on_define: Wrappers | None = None) -> object:

@@ -1,21 +1,22 @@
 """The warm process: it imports libraries, forks a child for each run, and clears up after it.
 
-It never computes, since a fork loses the threads of OpenMP, polars and torch. It reads `start NAME`
-and `stop NAME`, and answers `NAME STATUS` once every process of that run has been killed.
+It never computes, since a fork loses the threads of OpenMP, polars and torch. It receives
+"start" or "stop" with a run's name, and answers with the name and the exit status once every
+process of that run has been killed.
 """
 
 import contextlib
 import gc
-import importlib
 import os
-import select
+import pkgutil
 import shutil
 import signal
 import sys
 import threading
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-from pytest_leakaudit.core.parallel import is_user_file
+from pytest_leakaudit.core.user_code import is_user_file
 
 from . import guards
 from .child import run_child
@@ -37,7 +38,7 @@ def main() -> None:
     server = _Server(folder)
     # The handler raises nothing, since a library that is being imported could swallow that.
     signal.signal(signal.SIGTERM, lambda *_: server.shut_down())
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(BrokenPipeError, EOFError):
         server.serve()
     server.shut_down()
 
@@ -55,20 +56,18 @@ def remove_tree(folder: Path) -> None:
 
 def _import_extras(folder: Path) -> None:
     for name in Store(folder / "store")["sandbox preload"]:
-        module, _, function = name.partition(":")
-        imported = importlib.import_module(module)
-        if function:
-            getattr(imported, function)()
+        if callable(found := pkgutil.resolve_name(name)):
+            found()
 
 
 class _Server:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.target = Store(folder / "store")["sandbox target"]
-        self.running: dict[int, str] = {}
+        self.running: dict[str, int] = {}
         self.caller = os.getppid()
         # Libraries may print or read as they are imported.
-        self.requests, self.replies = os.dup(0), os.dup(1)
+        self.requests, self.replies = Connection(os.dup(0)), Connection(os.dup(1))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
@@ -77,54 +76,46 @@ class _Server:
         sys.path[:] = [entry for entry in self.target.import_path if not is_user_file(entry)]
         _import_extras(self.folder)
         preload_target(self.target)
-        unread = b""
         while os.getppid() == self.caller:
-            if select.select([self.requests], [], [], _POLL_SECONDS if self.running else 1)[0]:
-                if not (chunk := os.read(self.requests, 4096)):
-                    return
-                *lines, unread = (unread + chunk).split(b"\n")
-                for line in lines:
-                    verb, name = line.decode().split()
-                    (self.start if verb == "start" else self.stop)(name)
+            if self.requests.poll(_POLL_SECONDS if self.running else 1):
+                verb, name = self.requests.recv()
+                if verb == "start":
+                    self.start(name)
+                elif name in self.running:
+                    _kill_group(self.running[name])
             self.reap()
 
     def start(self, name: str) -> None:
         gc.freeze()  # A collection in the child would copy every page of the imported libraries.
         # A thread that a library started as it was imported would be missing from a fork.
-        if hasattr(os, "fork") and threading.active_count() == 1:
+        if threading.active_count() == 1:
             if (pid := os.fork()) == 0:
-                os.close(self.requests)
-                os.close(self.replies)
+                self.requests.close()
+                self.replies.close()
                 run_child(self.folder, name)
         else:
             pid = os.posix_spawn(sys.executable, [*sys.orig_argv, name], os.environ, setpgroup=0)
-        self.running[pid] = name
+        self.running[name] = pid
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)  # The child does so too: either may come first.
 
-    def stop(self, name: str) -> None:
-        for pid in self.running:
-            if self.running[pid] == name:
-                _kill_group(pid)
-
     def reap(self) -> None:
-        for pid in list(self.running):
+        for name, pid in list(self.running.items()):
             ended, status = os.waitpid(pid, os.WNOHANG)
-            if not ended:
-                continue
-            _kill_group(pid)
-            run = RunFolder(self.folder / self.running.pop(pid))
-            if not self.running:
-                linux.kill_orphans()
-            imported = run.messages.get("imported")
-            remove_tree(run.scratch)
-            reply = f"{run.path.name} {os.waitstatus_to_exitcode(status)}\n"
-            os.write(self.replies, reply.encode())
-            if imported:
-                preload_learned(imported, self.target)
+            if ended:
+                self.clear_up(RunFolder(self.folder / name), os.waitstatus_to_exitcode(status))
+
+    def clear_up(self, run: RunFolder, status: int) -> None:
+        _kill_group(self.running.pop(run.path.name))
+        if not self.running:
+            linux.kill_orphans()
+        libraries, environment = run.messages.get("imported", ([], {}))
+        remove_tree(run.scratch)
+        self.replies.send((run.path.name, status))
+        preload_learned(libraries, environment, self.target)
 
     def shut_down(self) -> None:
-        for pid in self.running:
+        for pid in self.running.values():
             _kill_group(pid)
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(pid, 0)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -86,12 +86,13 @@ class Sandbox:
             self.store["sandbox target"] = self.target
             self.store["sandbox preload"] = self._preload
             start = f"from {__package__}.server import main; main()"
-            with RunFolder(self._folder).output.open("wb") as log:
+            requests, self._requests = map(stack.enter_context, Pipe(duplex=False))
+            self._replies, replies = map(stack.enter_context, Pipe(duplex=False))
+            with requests, replies, RunFolder(self._folder).output.open("wb") as log:
                 self._server = subprocess.Popen(
                     [sys.executable, "-u", "-P", "-c", start, self._folder],
-                    bufsize=0,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
+                    stdin=requests.fileno(),
+                    stdout=replies.fileno(),
                     stderr=log,
                     cwd=self.store.folder,
                     env=guards.environment(self._folder, self.network),
@@ -112,28 +113,22 @@ class Sandbox:
 
     def map(self, jobs: Iterable[Job[Value]], n_jobs: int = 1) -> Generator[Value, None, None]:
         """Yield each job's value in order, with up to `n_jobs` running at a time."""
-        waiting, width = iter(jobs), effective_n_jobs(n_jobs)
+        waiting, width = map(pickle_for_child, jobs), effective_n_jobs(n_jobs)
         started: deque[tuple[RunFolder, float]] = deque()
         try:
             while True:
-                for job in itertools.islice(waiting, width - len(started)):
-                    started.append(self._start(pickle_for_child(job)))
+                started.extend(map(self._start, itertools.islice(waiting, width - len(started))))
                 if not started:
                     return
-                status = self._wait(*started[0])
-                if "needs drawing" in started[0][0].messages:
-                    self.store["sandbox draws"] = True
-                    again = [run.messages["job"] for run, _ in started]
-                    self._stop(started)
-                    started.extend(map(self._start, again))
-                    continue
-                yield self._collect(started.popleft()[0], status)
+                run, since = started[0]
+                status = self._wait(run, since)
+                if "again" in run.messages:  # It turned out to need its figures.
+                    started[0] = self._start(run.messages["job"])
+                else:
+                    yield self._collect(started.popleft()[0], status)
         finally:
-            self._stop(started)
-
-    def _stop(self, started: deque[tuple[RunFolder, float]]) -> None:
-        while started:
-            self._send("stop", started.pop()[0])
+            for run, _ in started:
+                self._send("stop", run)
 
     def _start(self, job: bytes) -> tuple[RunFolder, float]:
         run = RunFolder(self._folder / str(next(self._numbers)))
@@ -143,25 +138,20 @@ class Sandbox:
         return run, time.monotonic()
 
     def _send(self, verb: str, run: RunFolder) -> None:
-        assert self._server.stdin
-        if not self._server.stdin.closed:
-            with contextlib.suppress(BrokenPipeError):  # `_wait` reports a dead server.
-                self._server.stdin.write(f"{verb} {run.path.name}\n".encode())
+        with contextlib.suppress(OSError):  # `_wait` reports a dead server.
+            self._requests.send((verb, run.path.name))
 
     def _wait(self, run: RunFolder, since: float) -> int:
-        assert self._server.stdout
-        replies = select.poll()
-        replies.register(self._server.stdout, select.POLLIN)
         while run.path.name not in self._statuses:
-            left = self.timeout and max(0, since + self.timeout - time.monotonic()) * 1000
-            if not replies.poll(left):
+            left = self.timeout and max(0, since + self.timeout - time.monotonic())
+            if not self._replies.poll(left):
                 headline = f"{self.target.name} did not finish within timeout={self.timeout} s."
                 raise RunTimedOut(with_evidence(headline, run))
-            if not (reply := self._server.stdout.readline()):
+            try:
+                self._statuses.update([self._replies.recv()])
+            except EOFError:
                 headline = f"The process that imports the libraries of {self.target.name} died."
-                raise RunFailed(with_evidence(headline, RunFolder(self._folder)))
-            name, status = reply.decode().split()
-            self._statuses[name] = int(status)
+                raise RunFailed(with_evidence(headline, RunFolder(self._folder))) from None
         return self._statuses.pop(run.path.name)
 
     def _collect(self, run: RunFolder, status: int) -> Any:

@@ -36,46 +36,21 @@ class Store:
         os.replace(partial, self._file(key))
 
     def get(self, key: str, default: object = None) -> Any:
-        try:
-            return self[key]
-        except KeyError:
-            return default
+        return self[key] if key in self else default  # noqa: SIM401
 
     def _file(self, key: str) -> Path:
         return self.folder / hashlib.sha256(os.fsencode(key)).hexdigest()
 
 
-@dataclass(frozen=True)
 class RunFolder:
     """Where one run keeps everything. It can write only here and in the store."""
 
-    path: Path
-
-    @property
-    def store(self) -> Store:
-        return Store(self.path.parent / "store")
-
-    @property
-    def messages(self) -> Store:
-        return Store(self.path)
-
-    @property
-    def output(self) -> Path:
-        return self.path / "output"
-
-    @property
-    def refusals(self) -> Path:
-        return self.path / "refusals"
-
-    @property
-    def scratch(self) -> Path:
-        """What the run wrote, which is thrown away when it ends."""
-        return self.path / "w"
-
-    @property
-    def mirror(self) -> Path:
-        return self.scratch / "root"
-
-    @property
-    def temporary(self) -> Path:
-        return self.scratch / "tmp"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.store = Store(path.parent / "store")
+        self.messages = Store(path)
+        self.output = path / "output"
+        self.refusals = path / "refusals"
+        self.scratch = path / "w"  # What the run wrote, which is thrown away when it ends.
+        self.mirror = self.scratch / "root"
+        self.temporary = self.scratch / "tmp"

@@ -3,19 +3,15 @@
 import functools
 import importlib.util
 import inspect
-import io
-import marshal
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
-from types import CodeType, ModuleType
+from typing import Any
 
-import cloudpickle
-
-from pytest_leakaudit.core.parallel import is_user_file
+from pytest_leakaudit.core.user_code import pickle_with_code
 
 from .notebook import read_cells
 
@@ -89,8 +85,7 @@ def _existing_file(path: Path, cwd: Path) -> Path:
     raise FileNotFoundError(f"no script or notebook at {' or '.join(map(str, places))}")
 
 
-def _checked_callable(run: object) -> tuple[str, bytes, Path | None]:
-    assert callable(run)
+def _checked_callable(run: Callable[..., Any]) -> tuple[str, bytes, Path | None]:
     function = run.func if isinstance(run, functools.partial) else run
     name = getattr(function, "__name__", type(function).__name__)
     try:
@@ -114,45 +109,27 @@ def _checked_callable(run: object) -> tuple[str, bytes, Path | None]:
 
 
 def pickle_for_child(value: object) -> bytes:
-    """Pickle modules by name, so that they run afresh; by value if the name does not find them.
-
-    That is the case for test modules under `--import-mode=importlib`.
-    """
-    registered = cloudpickle.list_registry_pickle_by_value()
-    hidden = [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-        and vars(module).get("__name__") == name
-        and name not in registered
-        and isinstance(source := vars(module).get("__file__"), str)
-        and not _found_by_name(name, source, tuple(sys.path))
-    ]
-    for module in hidden:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        _SourcePickler(buffer := io.BytesIO()).dump(value)
-    finally:
-        for module in hidden:
-            cloudpickle.unregister_pickle_by_value(module)
-    return buffer.getvalue()
-
-
-class _SourcePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Keeps the file of code that goes by value, which cloudpickle drops and findings name."""
-
-    def reducer_override(self, value: object) -> object:
-        if isinstance(value, CodeType):
-            return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
+    """Pickle modules by name, so that they run afresh; by value if the name does not find them."""
+    return pickle_with_code(value, functools.partial(_is_importable, tuple(sys.path)))
 
 
 @functools.cache
-def _found_by_name(name: str, source: str, import_path: tuple[str, ...]) -> bool:
-    if not source.endswith(".py") or not is_user_file(source):
-        return True
-    places, spec = list(import_path), None
-    for part in name.split("."):
+def _is_importable(import_path: tuple[str, ...], name: str, file: str) -> bool:
+    return os.path.realpath(file) in map(
+        os.path.realpath, files_imported_by(name, import_path)[-1:]
+    )
+
+
+def files_imported_by(name: str, import_path: Iterable[str]) -> list[str]:
+    """The file, or folder, of each package in a dotted name and of its module. None is run."""
+    files, places = [], list(import_path)
+    for depth, part in enumerate(name.split(".")):
         spec = PathFinder.find_spec(part, places)
-        places = list(spec.submodule_search_locations or ()) if spec else []
-    return bool(spec and spec.origin and os.path.realpath(spec.origin) == os.path.realpath(source))
+        if spec is None and depth == 0 and part not in sys.modules:
+            spec = importlib.util.find_spec(part)  # An editable install has its own finder.
+        if spec is None:
+            break
+        places = list(spec.submodule_search_locations or ())
+        if spec.has_location or places:
+            files.append(spec.origin or os.path.join(places[0], ""))
+    return files

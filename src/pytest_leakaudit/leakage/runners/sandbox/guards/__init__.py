@@ -69,13 +69,14 @@ def start_run(run: RunFolder, cwd: Path) -> None:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     sys.dont_write_bytecode, tempfile.tempdir = True, None
     linux.confine_writes([run.path, run.store.folder])
-    mirror.activate(run)
+    mirror.active = mirror.Mirror(run)
+    plots.skipping = "sandbox draws" not in run.store
     os.chdir(cwd)
 
 
 def join_run() -> None:
     install()
-    mirror.activate(RunFolder(Path(os.environ[_RUN])))
+    mirror.active = mirror.Mirror(RunFolder(Path(os.environ[_RUN])))
     os.chdir(os.getcwd())
 
 

@@ -15,8 +15,9 @@ import shutil
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from typing import Any
 
 from ..store import RunFolder
 
@@ -50,23 +51,19 @@ _thread = _ThreadState()
 active: "Mirror | None" = None
 
 
-def activate(run: RunFolder) -> None:
-    global active
-    active = Mirror(run)
-
-
 def current() -> "Mirror | None":
     """The mirror, unless this is the server or the mirror's own work."""
     return None if _thread.unguarded else active
 
 
-@contextlib.contextmanager
-def unguarded() -> Iterator[None]:
-    before, _thread.unguarded = _thread.unguarded, True
-    try:
-        yield
-    finally:
-        _thread.unguarded = before
+def guarded(function: Any, redirect: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, but `redirect(mirror, function, ...)` whenever there is a current mirror."""
+
+    def guard(*args: Any, **kwargs: Any) -> Any:
+        files = current()
+        return redirect(files, function, *args, **kwargs) if files else function(*args, **kwargs)
+
+    return guard
 
 
 def written_by_run(path: str | os.PathLike[str]) -> bool:
@@ -79,7 +76,7 @@ def written_by_run(path: str | os.PathLike[str]) -> bool:
     if active is None:
         return False
     original, now = os.path.realpath(name), os.stat(name)
-    with unguarded():
+    with active.locked():
         if original.startswith(active.own) or not os.path.exists(original):
             return True
         before = os.stat(original)
@@ -101,7 +98,7 @@ class Mirror:
 
     def locate(self, path: str, access: Access) -> str:
         """Where the system must really go for this access, which is made safe first."""
-        with self._locked():
+        with self.locked():
             whole = self.apparent(path if os.path.isabs(path) else f"{os.getcwd()}/{path}")
             plain = os.path.normpath(whole)
             device = plain.startswith(_DEVICES) and not plain.startswith("/dev/shm/")
@@ -113,7 +110,7 @@ class Mirror:
         """Replace the nearest placeholders under a located folder by copies, within a budget."""
         entries, size = _COPIED_ENTRIES, _COPIED_BYTES
         queue = deque([folder] if self.apparent(folder) != folder else [])
-        with self._locked():
+        with self.locked():
             while queue and entries > 0:
                 parent = queue.popleft()
                 names = sorted(name for name in os.listdir(parent) if not name.startswith("."))
@@ -200,18 +197,18 @@ class Mirror:
             os.replace(copy, placeholder)
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Work unguarded, and hide half-made changes from other threads and processes."""
         import fcntl
 
-        with unguarded():
-            lock = os.open(self.run.path, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                yield
-            finally:
-                fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would not do, if a fork has a copy.
-                os.close(lock)
+        before, _thread.unguarded = _thread.unguarded, True
+        with contextlib.ExitStack() as stack:
+            stack.callback(setattr, _thread, "unguarded", before)
+            stack.callback(os.close, lock := os.open(self.run.path, os.O_RDONLY))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Closing would not unlock it, if a fork has a copy.
+            stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+            yield
 
 
 def _reversed_names(path: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from . import mirror, python_files
-from .mirror import Access
+from .mirror import Access, Mirror
 from .network import check_connection
 from .patching import wrap_on_import
 
@@ -76,24 +76,19 @@ _URL = re.compile(r"[a-zA-Z][\w+]+://")
 def install() -> None:
     for table, access in ((_READERS, Access.READ), (_WRITERS, Access.OVERWRITE)):
         for place, position in table.items():
-            _redirect(place, functools.partial(_locate_argument, position, access))
+            _redirect(place, functools.partial(_with_path, position, access))
     for place in _OPENERS:
-        _redirect(place, _locate_by_mode)
-    _redirect("io:FileIO", _add_opener)
+        _redirect(place, _with_path_and_mode)
+    _redirect("io:FileIO", functools.partial(python_files.with_opener, 3))
     for place in ("sqlite3:connect", "sqlite3.dbapi2:connect"):
-        _redirect(place, _locate_database)
-    _redirect("subprocess:Popen.__init__", _locate_cwd)
+        _redirect(place, _with_database)
+    _redirect("subprocess:Popen.__init__", _with_cwd)
 
 
-def _redirect(place: str, adjust: Callable[[Any, list[Any], dict[str, Any]], None]) -> None:
+def _redirect(place: str, redirect: Callable[..., Any]) -> None:
     def wrap(original: Any) -> Any:
-        def redirected(*args: Any, **kwargs: Any) -> Any:
-            positional = list(args)
-            if mirror.current():
-                adjust(original, positional, kwargs)
-            return original(*positional, **kwargs)
-
-        return _class_proxy(original, redirected) if isinstance(original, type) else redirected
+        guard = mirror.guarded(original, redirect)
+        return _class_proxy(original, guard) if isinstance(original, type) else guard
 
     wrap_on_import(place, wrap)
 
@@ -113,10 +108,10 @@ def _class_proxy(original: type, construct: Callable[..., Any]) -> type:
     return proxy
 
 
-def _locate(path: Any, access: Access) -> Any:
+def _locate(files: Mirror, path: Any, access: Access) -> Any:
     if isinstance(path, list) and all(isinstance(item, str | os.PathLike) for item in path):
-        return [_locate(item, access) for item in path]
-    if not isinstance(path, str | os.PathLike) or not (files := mirror.current()):
+        return [_locate(files, item, access) for item in path]
+    if not isinstance(path, str | os.PathLike):
         return path
     name = os.path.expanduser(os.fsdecode(path))
     if name.startswith("file://"):
@@ -128,47 +123,44 @@ def _locate(path: Any, access: Access) -> Any:
     if access is not Access.READ and os.path.isdir(located):
         # A partitioned data set: any of its files may be replaced or kept.
         for entry in os.listdir(located):
-            _locate(os.path.join(located, entry), Access.EDIT)
+            _locate(files, os.path.join(located, entry), Access.EDIT)
     return located
 
 
-def _locate_argument(
-    position: int, access: Access, function: Any, args: list[Any], kwargs: dict[str, Any]
-) -> None:
+def _with_path(
+    position: int, access: Access, files: Mirror, function: Any, /, *args: Any, **kwargs: Any
+) -> Any:
     if kwargs.get("filesystem") is not None and "Local" not in type(kwargs["filesystem"]).__name__:
         check_connection(type(kwargs["filesystem"]).__name__)
     elif position < len(args):
-        args[position] = _locate(args[position], access)
+        args = (*args[:position], _locate(files, args[position], access), *args[position + 1 :])
     else:
         for name in list(inspect.signature(function).parameters)[position : position + 1]:
             if name in kwargs:
-                kwargs[name] = _locate(kwargs[name], access)
+                kwargs[name] = _locate(files, kwargs[name], access)
+    return function(*args, **kwargs)
 
 
-def _locate_by_mode(function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+def _with_path_and_mode(files: Mirror, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     mode = args[1] if len(args) > 1 else kwargs.get("mode", "r")
     access = Access.READ if mode in ("r", "rb") else Access.EDIT
-    _locate_argument(0, access, function, args, kwargs)
+    return _with_path(0, access, files, function, *args, **kwargs)
 
 
-def _add_opener(function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-    if len(args) < 4 and kwargs.get("opener") is None:
-        kwargs["opener"] = python_files.opener
-
-
-def _locate_database(function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-    name = os.fsdecode(args.pop(0) if args else kwargs.pop("database"))
+def _with_database(files: Mirror, connect: Any, /, database: Any, *args: Any, **kwargs: Any) -> Any:
+    name = os.fsdecode(database)
     uri = urlsplit(name) if name.startswith("file:") else None
     path = unquote(uri.path) if uri else name
     if path not in ("", ":memory:") and not (uri and "mode=memory" in uri.query):
         for companion in ("-wal", "-shm", "-journal"):
-            _locate(path + companion, Access.EDIT)
-        path = _locate(path, Access.EDIT)
+            _locate(files, path + companion, Access.EDIT)
+        path = _locate(files, path, Access.EDIT)
         name = f"file:{quote(path)}?{uri.query}" if uri else path
-    args.insert(0, name)
+    return connect(name, *args, **kwargs)
 
 
-def _locate_cwd(function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-    if kwargs.get("cwd") and (files := mirror.current()):
-        kwargs["cwd"] = files.locate(os.fsdecode(kwargs["cwd"]), Access.ENTER)
+def _with_cwd(files: Mirror, popen: Any, /, *args: Any, cwd: Any = None, **kwargs: Any) -> Any:
+    if cwd:
+        kwargs["cwd"] = files.locate(os.fsdecode(cwd), Access.ENTER)
         files.copy_small_files(kwargs["cwd"])
+    return popen(*args, **kwargs)

@@ -1,24 +1,22 @@
 """Refuse connections, except inside `network_allowed` and between a run's own processes."""
 
-import contextlib
 import ipaddress
 import os
 import socket
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
+
+from pytest_leakaudit.core.overridable import Overridable
 
 from . import mirror
 from .patching import wrap_on_import
 
-_SENDING = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
-_LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
-_EVENTS = _SENDING | _LOOKUPS | {"socket.bind"}
-
 _guarded = False
 # Not per thread: fsspec and others download in a thread of their own.
-_permits: list[None] = []
+_in_loader = Overridable(False)
 _own_servers: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
 
@@ -26,14 +24,9 @@ class NetworkRefused(PermissionError):
     """An OSError, so that code with an offline fallback takes it."""
 
 
-@contextlib.contextmanager
-def network_allowed() -> Iterator[None]:
+def network_allowed() -> AbstractContextManager[None]:
     """Let a loader connect."""
-    _permits.append(None)
-    try:
-        yield
-    finally:
-        _permits.pop()
+    return _in_loader.override(True)
 
 
 def install() -> None:
@@ -47,7 +40,7 @@ def install() -> None:
 
 
 def check_connection(destination: object) -> None:
-    if _guarded and not _permits:
+    if _guarded and not _in_loader.value:
         message = (
             f"The connection to {destination} was refused, since the audit reruns this code on "
             "altered data. Name the function in `loaders` if it returns the data, or pass "
@@ -64,23 +57,21 @@ def record_refusal(message: str) -> None:
 
 
 def _watch_sockets(event: str, args: tuple[Any, ...]) -> None:
-    if event not in _EVENTS:
-        return
-    if event in _LOOKUPS:
+    if event in {"socket.getaddrinfo", "socket.gethostbyname"}:
         if args[0] and _needs_dns(host := os.fsdecode(args[0])):
             check_connection(host)
-    elif event not in _SENDING:
-        if isinstance(args[0], socket.socket):
-            _own_servers.add(args[0])
-    elif (address := args[1]) is not None and not _is_own(address):
-        check_connection(_spelled(address))
+    elif event in {"socket.connect", "socket.sendto", "socket.sendmsg"}:
+        if (address := args[1]) is not None and not _is_own(address):
+            check_connection(_spelled(address))
+    elif event == "socket.bind" and isinstance(args[0], socket.socket):
+        _own_servers.add(args[0])
 
 
 def _check_peer(send: Callable[..., Any]) -> Callable[..., Any]:
     """A connection that a loader left open must not carry anything later."""
 
     def checked(self: socket.socket, *args: Any, **kwargs: Any) -> Any:
-        if self.family in (socket.AF_INET, socket.AF_INET6) and not _permits:
+        if self.family in (socket.AF_INET, socket.AF_INET6) and not _in_loader.value:
             peer = self.getpeername()
             if not (_is_own(peer) or _is_own(self.getsockname())):
                 check_connection(_spelled(peer))

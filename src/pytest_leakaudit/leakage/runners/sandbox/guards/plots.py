@@ -13,7 +13,7 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
-from pytest_leakaudit.core.parallel import is_user_file
+from pytest_leakaudit.core.user_code import is_user_file
 
 from . import mirror
 from .patching import wrap_on_import
@@ -76,7 +76,7 @@ def close_figures() -> None:
 def restart_if_skipped() -> None:
     """Later runs never change their mind: drawing uses random numbers, and runs must be alike."""
     if _has_skipped and mirror.active and "target finished" not in mirror.active.run.store:
-        mirror.active.run.messages["needs drawing"] = True
+        mirror.active.run.store["sandbox draws"] = mirror.active.run.messages["again"] = True
         os._exit(0)
 
 

@@ -5,29 +5,21 @@ import gc
 import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from types import FunctionType, ModuleType
-from typing import Any, Self
+from typing import Any
 
 from . import mirror
 from .mirror import Access, Mirror
 
-# The access that each function of `os` makes through its path parameters.
-_OS_FUNCTIONS: dict[str, dict[str, Access]] = {
-    **{
-        name: {"path": access}
-        for access, names in {
-            Access.READ: "stat access listdir statvfs getxattr listxattr",
-            Access.READ_LINK: "lstat",
-            Access.CREATE: "mkdir mkfifo mknod",
-            Access.MOVE: "remove unlink rmdir",
-            Access.EDIT: "chmod lchmod chown lchown chflags utime truncate setxattr removexattr",
-        }.items()
-        for name in names.split()
-    },
-    "rename": {"src": Access.MOVE, "dst": Access.MOVE},
-    "replace": {"src": Access.MOVE, "dst": Access.MOVE},
-    "link": {"src": Access.EDIT, "dst": Access.CREATE},
+# The functions of `os` whose first parameter, `path`, is all that they touch.
+_BY_ACCESS = {
+    Access.READ: "stat access listdir statvfs getxattr listxattr",
+    Access.READ_LINK: "lstat",
+    Access.CREATE: "mkdir mkfifo mknod",
+    Access.MOVE: "remove unlink rmdir",
+    Access.EDIT: "chmod lchmod chown lchown chflags utime truncate setxattr removexattr",
 }
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -36,13 +28,17 @@ _open_folders: dict[int, tuple[str, os.stat_result]] = {}
 
 def install() -> None:
     redirects: dict[Any, Callable[..., Any]] = {
-        **{
-            getattr(os, name): functools.partial(_call_located, paths)
-            for name, paths in _OS_FUNCTIONS.items()
-            if hasattr(os, name)
-        },
-        open: _open,
-        io.open_code: functools.partial(_call_located, {"path": Access.READ}),
+        getattr(os, name): _locating(path=access)
+        for access, names in _BY_ACCESS.items()
+        for name in names.split()
+        if hasattr(os, name)
+    }
+    redirects |= {
+        os.rename: _locating(src=Access.MOVE, dst=Access.MOVE),
+        os.replace: _locating(src=Access.MOVE, dst=Access.MOVE),
+        os.link: _locating(src=Access.EDIT, dst=Access.CREATE),
+        open: functools.partial(with_opener, 7),
+        io.open_code: _locating(path=Access.READ),
         os.open: _open_descriptor,
         os.scandir: _scandir,
         os.chdir: _chdir,
@@ -75,15 +71,13 @@ class _Guarded:
 
     def __init__(self, function: Any, redirect: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._redirect = function, redirect
+        self._name, self._guard = function.__name__, mirror.guarded(function, redirect)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if files := mirror.current():
-            return self._redirect(files, self._function, *args, **kwargs)
-        return self._function(*args, **kwargs)
+        return self._guard(*args, **kwargs)
 
     def __reduce__(self) -> str:
-        return str(self._function.__name__)
+        return str(self._name)
 
 
 def _is_path(value: object) -> bool:
@@ -110,34 +104,33 @@ def _folder_of(descriptor: int) -> str | None:
     return folder if opened and os.path.samestat(opened, os.fstat(descriptor)) else None
 
 
-def _call_located(
-    paths: dict[str, Access], files: Mirror, function: Any, /, *args: Any, **kwargs: Any
-) -> Any:
-    given = [*args[: len(paths)], *(kwargs.pop(name) for name in paths if name in kwargs)]
-    located = []
-    for path, (name, access) in zip(given, paths.items(), strict=False):
-        if access is Access.READ and kwargs.get("follow_symlinks") is False:
-            access = Access.READ_LINK
-        dir_fd = kwargs.get("dir_fd", kwargs.get(f"{name}_dir_fd"))
-        located.append(_locate(files, path, access, dir_fd))
-    try:
-        return function(*located, *args[len(paths) :], **kwargs)
-    except OSError as error:
-        for attribute, path in zip(("filename", "filename2"), given, strict=False):
-            if _is_path(path):
-                setattr(error, attribute, os.fspath(path))
-        raise
+def _locating(**accesses: Access) -> Callable[..., Any]:
+    """A redirect for a function whose first parameters are paths, with its access to each."""
+
+    def call(files: Mirror, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = [*args[: len(accesses)], *(kwargs.pop(name) for name in accesses if name in kwargs)]
+        located = []
+        for path, (name, access) in zip(given, accesses.items(), strict=False):
+            if access is Access.READ and kwargs.get("follow_symlinks") is False:
+                access = Access.READ_LINK
+            dir_fd = kwargs.get("dir_fd", kwargs.get(f"{name}_dir_fd"))
+            located.append(_locate(files, path, access, dir_fd))
+        try:
+            return function(*located, *args[len(accesses) :], **kwargs)
+        except OSError as error:
+            for attribute, path in zip(("filename", "filename2"), given, strict=False):
+                if _is_path(path):
+                    setattr(error, attribute, os.fspath(path))
+            raise
+
+    return call
 
 
-def _open(files: Mirror, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # With an opener, the file object keeps the name that it was given.
-    if kwargs.get("opener") is None:
-        kwargs["opener"] = opener
-    return function(*args, **kwargs)
-
-
-def opener(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o666)
+def with_opener(position: int, files: Mirror, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Open through `os.open`, as the `opener` at `position`, so that the file keeps its name."""
+    given = args[position] if position < len(args) else kwargs.get("opener")
+    kwargs["opener"] = given or (lambda path, flags: os.open(path, flags, 0o666))
+    return function(*args[:position], **kwargs)
 
 
 def _open_descriptor(
@@ -149,7 +142,7 @@ def _open_descriptor(
         access = Access.OVERWRITE if flags & os.O_TRUNC else Access.EDIT
     else:
         access = Access.READ_LINK if flags & os.O_NOFOLLOW else Access.READ
-    descriptor = _call_located({"path": access}, files, function, path, flags, *args, **kwargs)
+    descriptor = _locating(path=access)(files, function, path, flags, *args, **kwargs)
     if stat.S_ISDIR((opened := os.fstat(descriptor)).st_mode):
         base = _folder_of(kwargs["dir_fd"]) if kwargs.get("dir_fd") is not None else None
         _open_folders[descriptor] = os.path.join(base or os.getcwd(), os.fsdecode(path)), opened
@@ -157,7 +150,7 @@ def _open_descriptor(
 
 
 def _chdir(files: Mirror, function: Any, /, path: Any) -> None:
-    _call_located({"path": Access.ENTER}, files, function, path)
+    _locating(path=Access.ENTER)(files, function, path)
     files.copy_small_files(files.root + os.getcwd())
 
 
@@ -168,15 +161,16 @@ def _apparent_result(files: Mirror, function: Any, /, *args: Any, **kwargs: Any)
 
 
 def _readlink(files: Mirror, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    located = functools.partial(_call_located, {"path": Access.READ_LINK}, files, function)
+    located = functools.partial(_locating(path=Access.READ_LINK), files, function)
     return _apparent_result(files, located, *args, **kwargs)
 
 
 def _symlink(files: Mirror, function: Any, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
     if os.path.isabs(src) and not (name := files.apparent(os.fsdecode(src))).startswith(files.own):
         src = files.root + name
-    link = functools.partial(function, src)
-    return _call_located({"path": Access.CREATE}, files, link, dst, *args, **kwargs)
+    return _locating(path=Access.CREATE)(
+        files, functools.partial(function, src), dst, *args, **kwargs
+    )
 
 
 def _scandir(files: Mirror, function: Any, /, path: Any = None) -> Any:
@@ -184,7 +178,7 @@ def _scandir(files: Mirror, function: Any, /, path: Any = None) -> Any:
     folder = _folder_of(path) if isinstance(path, int) else os.fspath(path)
     if not folder or _locate(files, folder, Access.READ) == folder:
         return function(folder or path)
-    return _Listing(_Entry(folder, name) for name in os.listdir(path))
+    return _Listing(functools.partial(_Entry, folder), os.listdir(path))
 
 
 class _Entry:
@@ -203,35 +197,22 @@ class _Entry:
         return os.lstat(self.path).st_ino
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return self._is(stat.S_ISDIR, follow_symlinks)
+        return os.path.isdir(self.path) and (follow_symlinks or not self.is_symlink())
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return self._is(stat.S_ISREG, follow_symlinks)
+        return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
 
     def is_symlink(self) -> bool:
-        return self._is(stat.S_ISLNK, False)
+        return os.path.islink(self.path)
 
     def is_junction(self) -> bool:
         return False
 
-    def _is(self, kind: Callable[[int], bool], follow_symlinks: bool) -> bool:
-        try:
-            return kind(self.stat(follow_symlinks=follow_symlinks).st_mode)
-        except FileNotFoundError:
-            return False
 
-
-class _Listing:
-    def __init__(self, entries: Iterator[_Entry]) -> None:
-        self._entries = entries
-
-    def __next__(self) -> _Entry:
-        return next(self._entries)
-
-    def __iter__(self) -> Self:
-        return self
+class _Listing(map, AbstractContextManager["_Listing"]):  # type: ignore[type-arg]
+    """Entries that can be closed, as those of `os.scandir` can."""
 
     def close(self, *_: object) -> None:
         pass
 
-    __enter__, __exit__ = __iter__, close
+    __exit__ = close
