@@ -1,5 +1,6 @@
 """The reliability table: ranges of scores, how often each came true, and how sure that is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -7,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from ..core.tables import Rows
-from .cases import Cases, distinct_cuts, ratio_or, sums
+from .cases import distinct_cuts, ratio_or, sums
 from .clustering import design_effects
-from .design import SampleDesign, allowance
 from .inputs import Floats
+from .sample import SortedSample, allowance
 from .sampling import Counts
 
 
@@ -43,75 +44,69 @@ def largest_error(predicted: float, interval: tuple[float, float]) -> float:
     return max(predicted - interval[0], interval[1] - predicted)
 
 
-@dataclass(frozen=True, eq=False)
-class Binner:
-    """Describes ranges of sorted cases."""
-
-    cases: Cases
-    design: SampleDesign
-    alpha: float
-    min_count: int
-
-    def for_slice(self, unsorted: Cases) -> "Binner":
-        return replace(self, cases=unsorted.sorted())
-
-    def table(self, n_bins: int, strategy: str) -> list[Bin]:
-        if strategy == "quantile":
-            return self.between(self.cases.quantile_cuts(n_bins, weighted=True))
+def reliability_table(sample: SortedSample, offending: Iterable[Bin] = ()) -> tuple[Bin, ...]:
+    """Marks the bins that lie mostly in an `offending` range, and the one that holds most of it."""
+    cases, n_bins = sample.cases, sample.rules.n_bins
+    if sample.rules.strategy == "quantile":
+        bins = _between(sample, cuts := cases.quantile_cuts(n_bins, weighted=True))
+    else:
         edges = np.arange(n_bins + 1) / n_bins
-        cuts = self.cases.cuts_at(edges[1:-1])
-        filled = iter(self.between(distinct_cuts(cuts)))
-        return [
+        filled = iter(_between(sample, distinct_cuts(cuts := cases.cuts_at(edges[1:-1]))))
+        bins = [
             replace(next(filled), low=low, high=high) if count else Bin(low=low, high=high)
             for count, (low, high) in zip(np.diff(cuts), pairwise(edges.tolist()), strict=True)
         ]
+    for scores in offending:
+        start = cases.scores.searchsorted(scores.low)
+        overlap = np.diff(cuts.clip(start, start + scores.count))
+        for position in {overlap.argmax(), *np.flatnonzero(2 * overlap > np.diff(cuts))}:
+            bins[position] = replace(bins[position], offending=True)
+    return tuple(bins)
 
-    def near(self, score: float) -> tuple[Bin, slice]:
-        """The cases within 0.05 of a score, or half its distance from 0 or 1 if that is less."""
-        reach = min(0.05, max(min(score, 1 - score) / 2, 0.001))
-        low, high = round(max(score - reach, 0.0), 12), round(min(score + reach, 1.0), 12)
-        # The slack keeps a float32 score that is meant to lie on the edge.
-        start, stop = self.cases.scores.searchsorted([low - 1e-7, high + 1e-7]).tolist()
-        found = self.span(start, stop) if start < stop else Bin(low=low, high=high)
-        return replace(found, low=low, high=high), slice(start, stop)
 
-    def span(self, start: int, stop: int) -> Bin:
-        part, weights = self.cases[start:stop], self.cases.weights
-        total = len(self.cases) if weights is None else weights.sum()
-        return replace(self, cases=part).between(part.whole, total)[0]
+def bin_near(sample: SortedSample, score: float) -> tuple[Bin, slice]:
+    """The cases within 0.05 of a score, or half its distance from 0 or 1 if that is less."""
+    reach = min(0.05, max(min(score, 1 - score) / 2, 0.001))
+    low, high = round(max(score - reach, 0.0), 12), round(min(score + reach, 1.0), 12)
+    # The slack keeps a float32 score that is meant to lie on the edge.
+    rows = slice(*sample.cases.scores.searchsorted([low - 1e-7, high + 1e-7]))
+    found = bin_of(sample, rows) if rows.start < rows.stop else Bin(low=low, high=high)
+    return replace(found, low=low, high=high), rows
 
-    def between(self, cuts: Rows, total: float | None = None) -> list[Bin]:
-        """The ranges between `cuts`, with their shares of `total`, by default their own."""
-        cases, design = self.cases, self.design
-        counts = design.sampling.count(cases, cuts)
-        positives, totals = counts.mass[1], counts.mass.sum(0)
-        seen = positives if cases.weights is None else sums(cases.outcomes, cuts)
-        inflation = np.ones(len(totals))
-        if cases.groups is not None:
-            each = np.eye(len(totals))
-            inflation = design_effects(cases, design.sampling, design.correlation, cuts, each)
-        rows = counts.rows.sum(0) ** 2 / (counts.squares / counts.typical**2).sum(0) / inflation
-        lows, highs = _rate_intervals(counts, inflation, self.alpha)
-        first, last = cases.scores[cuts[:-1]], cases.scores[cuts[1:] - 1]
-        room = allowance(cases.scores, design.tolerance, design.prevalence)
-        columns = {
-            "low": first.tolist(),
-            "high": last.tolist(),
-            "count": (cuts[1:] - cuts[:-1]).tolist(),
-            "positives": seen.astype(int).tolist(),
-            "predicted": (sums(cases.weighted(cases.scores), cuts) / totals)
-            .clip(first, last)
-            .tolist(),
-            "observed": (positives / totals).tolist(),
-            "interval": list(zip(lows.tolist(), highs.tolist(), strict=True)),
-            "allowance": (sums(cases.weighted(room), cuts) / totals).tolist(),
-            "share": (totals / (total or totals.sum())).tolist(),
-            "thin": (rows < self.min_count - 1e-6).tolist(),
-        }
-        return [
-            Bin(**dict(zip(columns, values, strict=True)))
-            for values in zip(*columns.values(), strict=True)
-        ]
+
+def bin_of(sample: SortedSample, rows: slice = slice(None)) -> Bin:
+    part = sample.cases[rows]
+    (found,) = _between(sample.part(part), part.whole)
+    return replace(found, share=part.total_weight / sample.cases.total_weight)
+
+
+def _between(sample: SortedSample, cuts: Rows) -> list[Bin]:
+    cases, rules = sample.cases, sample.rules
+    counts = sample.sampling.count(cases, cuts)
+    totals = counts.mass.sum(0)
+    positives = counts.mass[1] if cases.weights is None else sums(cases.outcomes, cuts)
+    each = np.eye(len(totals))
+    inflation = design_effects(cases, sample.sampling, sample.correlation, cuts, each)
+    rows = counts.rows.sum(0) ** 2 / (counts.squares / counts.typical**2).sum(0) / inflation
+    lows, highs = _rate_intervals(counts, inflation, rules.alpha)
+    first, last = cases.scores[cuts[:-1]], cases.scores[cuts[1:] - 1]
+    predicted = (sums(cases.weighted(cases.scores), cuts) / totals).clip(first, last)
+    room = sums(cases.weighted(allowance(cases.scores, rules.tolerance, sample.prevalence)), cuts)
+    return [
+        Bin(
+            low=float(first[i]),
+            high=float(last[i]),
+            count=int(cuts[i + 1] - cuts[i]),
+            positives=int(positives[i]),
+            predicted=float(predicted[i]),
+            observed=float(counts.mass[1, i] / total),
+            interval=(float(lows[i]), float(highs[i])),
+            allowance=float(room[i] / total),
+            share=float(total / cases.total_weight),
+            thin=bool(rows[i] < rules.min_bin_count - 1e-6),
+        )
+        for i, total in enumerate(totals)
+    ]
 
 
 def _rate_intervals(counts: Counts, inflation: Floats, alpha: float) -> tuple[Floats, Floats]:

@@ -13,13 +13,13 @@ from .inputs import (
     Floats,
     lie_in_unit_interval,
     read_matrix,
-    read_outcomes,
     read_scores,
     read_weights,
     rows_off_one,
 )
 from .logistic import fit_logistic, logistic_loss
 from .losses import EPSILON, incurred
+from .outcomes import read_outcomes
 from .predictions import match_columns
 
 __tracebackhide__ = True
@@ -39,7 +39,7 @@ class _OneColumnCalibrator(BaseEstimator, ABC):  # type: ignore[misc]
         """Learn the map from one column of scores, on any scale, and their true labels."""
         outcomes = read_outcomes("y", y, self.pos_label)
         values = read_scores("scores", scores, len(outcomes))
-        weights = _weights_or_ones(sample_weight, len(values))
+        weights = read_weights(sample_weight, len(values))
         # Pooling tied scores first makes the fit blind to row order.
         counted = weights > 0
         distinct, codes = np.unique(values[counted], return_inverse=True)
@@ -149,14 +149,9 @@ class IsotonicCalibrator(_OneColumnCalibrator):
         self.values_: Floats = np.clip(fit.x[ends], 0, 1)
 
     def _predict(self, scores: Floats) -> Floats:
-        # np.interp divides by the gap between knots first, which overflows for near ties.
-        inside = np.clip(scores, self.knots_[0], self.knots_[-1])
-        left = np.searchsorted(self.knots_, inside, side="right") - 1
-        right = np.minimum(left + 1, len(self.knots_) - 1)
-        gap = self.knots_[right] - self.knots_[left]
-        along = (inside - self.knots_[left]) / np.where(gap > 0, gap, 1)
-        low, high = self.values_[left], self.values_[right]
-        return np.asarray(np.minimum(low + along * (high - low), high))
+        # The slope between nearly tied knots may overflow, so the next knot caps the value.
+        ceiling = self.values_[np.searchsorted(self.knots_[:-1], scores)]
+        return np.asarray(np.minimum(np.interp(scores, self.knots_, self.values_), ceiling))
 
 
 class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
@@ -206,7 +201,7 @@ class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
                 raise ValueError("y has several labels in a row: fit one calibrator for each label")
         else:
             truth = read_outcomes("y", as_vector("y", y, len(values)), self.pos_label)
-        weights = _weights_or_ones(sample_weight, len(values))
+        weights = read_weights(sample_weight, len(values))
         shares = weights / weights.sum()
         scale = float(shares @ -logits.min(axis=1)) or 1.0
         logits /= scale
@@ -243,10 +238,6 @@ class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
             values = np.column_stack([0 * values if self._floor is None else 1 - values, values])
         logits = values if self._floor is None else _log(values, self._floor)
         return np.asarray(logits - logits.max(axis=1, keepdims=True))
-
-
-def _weights_or_ones(sample_weight: Any, length: int) -> Floats:
-    return np.ones(length) if sample_weight is None else read_weights(sample_weight, length)
 
 
 def _are_probabilities(values: Floats) -> bool:

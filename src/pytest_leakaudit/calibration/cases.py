@@ -55,8 +55,11 @@ class Cases:
         return values if self.weights is None else values * self.weights
 
     def mean(self, values: Array) -> float:
-        total = len(self) if self.weights is None else self.weights.sum()
-        return float(self.weighted(values).sum() / total)
+        return float(self.weighted(values).sum() / self.total_weight)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
 
     @cached_property
     def whole(self) -> Rows:
@@ -108,10 +111,6 @@ def in_blocks(*columns: Array) -> Iterator[list[Array]]:
     """Pieces that fit the processor's cache: on a million rows that halves the time of a sum."""
     for start in range(0, len(columns[0]), _BLOCK):
         yield [np.ascontiguousarray(column[start : start + _BLOCK]) for column in columns]
-
-
-def range_of_row(cuts: Rows) -> Rows:
-    return np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
 
 
 def ratio_or(numerator: Array, denominator: Array, default: float) -> Floats:

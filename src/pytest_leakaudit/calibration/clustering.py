@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..core.tables import Array, Rows
-from .cases import Cases, range_of_row, ratio_or, sums
+from .cases import Cases, ratio_or, sums
 from .inputs import Floats
 from .sampling import Sampling, in_sample
 
@@ -55,7 +55,7 @@ def design_effects(
     """
     if cases.groups is None:
         return np.ones(len(contrasts))
-    positions = (cases.groups, range_of_row(cuts))
+    positions = (cases.groups, np.repeat(np.arange(len(cuts) - 1), np.diff(cuts)))
 
     def inflation(values: Floats, weights: Floats) -> Floats:
         by_group = sparse.csr_array((values, positions))

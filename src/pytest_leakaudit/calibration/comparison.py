@@ -12,7 +12,7 @@ from ..core.results import to_builtins
 from ..core.seeds import Rng, generator, resolve_seed
 from ..core.tables import Array, Rows, column_names, is_frame
 from .calibrators import IsotonicCalibrator, SigmoidCalibrator, TemperatureCalibrator
-from .inputs import Floats, read_cost, read_probabilities
+from .inputs import Floats, check_aligned, read_cost, read_probabilities
 from .losses import Losses, incurred, loss_tables
 from .predictions import Predictions, check_same_classes, read_exclusive
 
@@ -178,6 +178,7 @@ def _read_pair(name: str, pair: Any, pos_label: Any, labels: Any) -> Predictions
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise TypeError(f"{name} must be a pair (labels, probabilities), got {pair!r:.80}")
     try:
+        check_aligned(y_true=pair[0], scores=pair[1])
         data = read_exclusive(pair[0], pair[1], "scores", pos_label, labels)
     except (TypeError, ValueError) as error:
         raise type(error)(f"in {name}=(y_true, scores): {error}") from None

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .bins import Binner
 from .cases import Cases
 from .inputs import Cost
-from .intervals import FIGURES, Influence, intervals, row_margins
+from .intervals import FIGURES, influence, influence_of_rows, interval, margins_of, row_margins
 from .metrics import Tally, calibration_line, measure, smooth_curve
 from .predictions import Predictions
+from .sample import SortedSample
 
 _AREAS = ("roc_auc", "pr_auc")
 _BY_CLASS = slice(FIGURES.index("roc_auc"), None)
@@ -27,16 +27,16 @@ class Figures:
     def add_class(self, unsorted: Cases, cases: Cases) -> None:
         tally = Tally.of(cases)
         self._of_classes.append(measure(tally, with_negatives=self._data.is_multi_label))
-        influence = Influence.of(tally, self._of_classes[-1])
-        self._moves[_BY_CLASS] += influence.of_rows(unsorted, _BY_CLASS)
+        table = influence(tally, self._of_classes[-1])[_BY_CLASS]
+        self._moves[_BY_CLASS] += influence_of_rows(table, tally, unsorted)
 
-    def complete(self, overall: Binner, n_effective: float, prices: Cost | None) -> dict[str, Any]:
-        tally, alpha = Tally.of(overall.cases), overall.alpha
+    def complete(self, whole: SortedSample, n_rows: float, prices: Cost | None) -> dict[str, Any]:
+        """The fields of the result, given the overall question and its effective rows."""
+        tally = Tally.of(whole.cases)
         estimates = calibration_line(tally) | ({} if self._of_classes else measure(tally))
-        influence = Influence.of(tally, estimates)
-        margins = influence.margins(overall.cases, overall.design.sampling, alpha)
+        margins = margins_of(whole, tally, estimates)
         if self._of_classes:
-            summed = row_margins(self._moves, self._data.groups, alpha)
+            summed = row_margins(self._moves, self._data.groups, whole.rules.alpha)
             for name in self._of_classes[0]:
                 known = [value for of in self._of_classes if (value := of[name]) is not None]
                 is_mean = name in _AREAS or self._data.is_multi_label
@@ -44,9 +44,10 @@ class Figures:
                 if known and name in FIGURES:
                     line = FIGURES.index(name)
                     margins[line] = summed[line] / (len(known) if is_mean else 1)
+        pairs = zip(FIGURES, margins.tolist(), strict=True)
         return {
             **estimates,
-            "intervals": intervals(estimates, margins),
-            "curve": smooth_curve(tally, n_effective),
+            "intervals": {name: interval(name, estimates[name], margin) for name, margin in pairs},
+            "curve": smooth_curve(tally, n_rows),
             "cost": prices and tally.cost(prices),
         }

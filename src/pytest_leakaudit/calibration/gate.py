@@ -12,10 +12,10 @@ import numpy as np
 from scipy import special
 
 from ..core.tables import Rows
-from .cases import Cases, distinct_cuts, sums
+from .cases import distinct_cuts, sums
 from .clustering import design_effects
-from .design import SampleDesign, allowance
 from .inputs import Floats
+from .sample import SortedSample, allowance
 from .sampling import Counts, in_sample
 from .tails import log_upper_tail
 
@@ -43,18 +43,9 @@ _PHASES = np.tile([0, 0.5], 7)[:, None]
 class Suspect:
     """A range of sorted cases whose rate lies outside the allowance."""
 
-    start: int
-    stop: int
+    rows: slice
     above: bool
     log_p: float
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Logs of p-values, adjusted for every contrast tried. The strongest suspect comes first."""
-
-    log_p: float
-    suspects: list[Suspect]
 
 
 @dataclass(frozen=True)
@@ -67,14 +58,18 @@ class _Contrasts:
     shares: Floats
 
 
-def examine(cases: Cases, design: SampleDesign, *, mean_only: bool = False) -> Evidence:
-    """Test sorted cases; with `mean_only`, only whether their mean score comes true."""
+def examine(sample: SortedSample, *, mean_only: bool = False) -> tuple[float, list[Suspect]]:
+    """The log of the p-value, and the suspects, strongest first; all adjusted for every contrast.
+
+    With `mean_only`, the test is only whether the mean score comes true.
+    """
+    cases = sample.cases
     if mean_only or cases.scores[0] == cases.scores[-1]:
         share = np.array([_SHARES["slope"] + _SHARES["shift"]])
         contrasts = _Contrasts(cases.whole, np.array([[0, 1]]), np.ones((1, 1)), share)
     else:
-        contrasts = _choose_contrasts(cases, design)
-    log_p, departures = _test(cases, design, contrasts)
+        contrasts = _choose_contrasts(sample)
+    log_p, departures = _test(sample, contrasts)
     adjusted = log_p - np.log(contrasts.shares)
 
     suspects: list[Suspect] = []
@@ -83,14 +78,14 @@ def examine(cases: Cases, design: SampleDesign, *, mean_only: bool = False) -> E
     while len(candidates):
         starts, stops = contrasts.cuts[contrasts.runs[candidates]].T
         best = candidates[0]
-        above = departures[best] > 0
-        suspects.append(Suspect(int(starts[0]), int(stops[0]), above, adjusted[best]))
+        suspects.append(Suspect(slice(starts[0], stops[0]), departures[best] > 0, adjusted[best]))
         candidates = candidates[(stops <= starts[0]) | (starts >= stops[0])]
-    return Evidence(min(float(adjusted.min()), 0), suspects)
+    return min(float(adjusted.min()), 0), suspects
 
 
-def _choose_contrasts(cases: Cases, design: SampleDesign) -> _Contrasts:
+def _choose_contrasts(sample: SortedSample) -> _Contrasts:
     """From the scores alone: a contrast chosen by the outcomes would not keep its level."""
+    cases, tolerance = sample.cases, sample.rules.tolerance
     deciles, tenths = cases.quantile_cuts(10), distinct_cuts(cases.cuts_at(_TENTHS))
     extremes = cases.scores[(_END_SHARES * len(cases)).astype(np.intp)]
     ends = distinct_cuts(cases.cuts_at(np.concatenate([_ENDS, extremes])))
@@ -111,9 +106,9 @@ def _choose_contrasts(cases: Cases, design: SampleDesign) -> _Contrasts:
 
     # Scores far smaller than the allowance can prove little, so they get no great leverage.
     centres = sums(cases.scores, cuts) / counts
-    margin = min(max(allowance(np.zeros(1), design.tolerance, design.prevalence)[0], 1e-9), 0.1)
+    margin = min(max(allowance(np.zeros(1), tolerance, sample.prevalence)[0], 1e-9), 0.1)
     softened = (centres + margin) / (1 + 2 * margin)
-    sampled = in_sample(softened, design.sampling.at(centres)[0])
+    sampled = in_sample(softened, sample.sampling.at(centres)[0])
     logits, information = special.logit(softened), counts * sampled * (1 - sampled) + 1e-300
     along = (centres - cases.scores[0]) / (cases.scores[-1] - cases.scores[0])
     shapes = {
@@ -135,14 +130,14 @@ def _pairs(n: int) -> Rows:
     return np.stack(np.triu_indices(n, 1), axis=1)
 
 
-def _test(cases: Cases, design: SampleDesign, contrasts: _Contrasts) -> tuple[Floats, Floats]:
+def _test(sample: SortedSample, contrasts: _Contrasts) -> tuple[Floats, Floats]:
     """Each contrast's log p-value (0 if plainly of no interest), and its signed departure."""
-    cuts = contrasts.cuts
-    counts = design.sampling.count(cases, cuts)
+    cases, cuts = sample.cases, contrasts.cuts
+    counts = sample.sampling.count(cases, cuts)
     positives, totals = counts.rows[1], counts.rows.sum(0)
     low, high = (
         in_sample(sums(cases.weighted(edge), cuts) / counts.mass.sum(0), counts.typical).clip(0, 1)
-        for edge in design.edges(cases.scores)
+        for edge in sample.allowed_rates()
     )
     middle = (low + high) / 2
 
@@ -154,7 +149,7 @@ def _test(cases: Cases, design: SampleDesign, contrasts: _Contrasts) -> tuple[Fl
     weights = contrasts.weights[beyond] * np.sign(departure[beyond])[:, None]
     rates = np.where(weights > 0, high, low)
     variances = weights**2 * rates * (1 - rates) * totals
-    inflation = design_effects(cases, design.sampling, design.correlation, cuts, weights)
+    inflation = design_effects(cases, sample.sampling, sample.correlation, cuts, weights)
     if cases.weights is not None:
         inflation *= _weighting_effects(counts, weights, rates, variances, excess[beyond])
     deviation = np.sqrt(np.maximum(variances.sum(1) * inflation, 1e-30))

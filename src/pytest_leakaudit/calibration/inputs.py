@@ -1,4 +1,4 @@
-"""Outcomes, scores, weights and costs, validated once."""
+"""Scores, weights and costs, validated once."""
 
 from numbers import Number
 from typing import Any
@@ -8,16 +8,7 @@ from numpy.typing import NDArray
 
 from ..core.labels import check_same_order
 from ..core.settings import finite_number
-from ..core.tables import (
-    Array,
-    Rows,
-    as_array,
-    as_vector,
-    factorize,
-    is_missing,
-    is_pandas,
-    is_table,
-)
+from ..core.tables import Array, as_array, as_vector, index_of, is_missing, is_table
 from ..core.text import first_few
 
 __tracebackhide__ = True
@@ -30,11 +21,6 @@ Cost = tuple[float, float]
 _OVERSHOOT = 1e-6
 _HALF_PRECISION = 2.0**-7  # bfloat16's step, which is coarser than float16's
 _COARSEST_STEP = 1e-3  # three decimals
-
-CENSORING = (
-    "If outcomes are censored (follow-up ended early), dropping those rows biases every figure: "
-    'pass censoring weights as sample_weight, as in "Censored outcomes" in docs/calibration.md'
-)
 
 
 def read_numbers(name: str, values: Array) -> Floats:
@@ -55,7 +41,7 @@ def read_numbers(name: str, values: Array) -> Floats:
     if not np.isfinite(numbers).all():
         bad = ~np.isfinite(numbers)
         found = "NaN" if np.isnan(numbers[bad][0]) else f"an infinite value ({numbers[bad][0]})"
-        raise ValueError(f"{name} has {found} at {_rows_of(bad)}: drop or fill those rows")
+        raise ValueError(f"{name} has {found} at {rows_of(bad)}: drop or fill those rows")
     return numbers
 
 
@@ -107,85 +93,13 @@ def rows_off_one(probabilities: Floats) -> Flags:
     return np.asarray(np.abs(probabilities.sum(axis=1) - 1) > slack)
 
 
-def check_row_sums(name: str, probabilities: Floats) -> None:
-    if (off := rows_off_one(probabilities)).any():
-        raise ValueError(
-            f"rows of {name} must sum to 1, but the sum is {probabilities[off][0].sum():.6g} at "
-            f"{_rows_of(off)}: pass every class's column, or divide coarsely rounded values by "
-            "their row's sum. For independent labels, give y_true a 0/1 column for each"
-        )
-
-
-def read_indicators(name: str, values: Array, scores_name: str) -> Flags:
-    """A 0/1 column for each class or label."""
-    numbers = read_numbers(name, values)
-    if (other := (numbers != 0) & (numbers != 1)).any():
-        raise ValueError(
-            f"{name} has {numbers.shape[1]} columns, so it must hold 0 or 1 for each class or "
-            f"label, but has {numbers[other][0]:.6g} at {_rows_of(other)}. Are {name} and "
-            f"{scores_name} swapped? {CENSORING}"
-        )
-    return np.asarray(numbers == 1)
-
-
-def read_classes(name: str, y: Any) -> tuple[list[Any], Rows]:
-    """The distinct labels, sorted, and each row's position among them."""
-    values = as_vector(name, y)
-    if len(values) == 0:
-        raise ValueError(f"{name} is empty: it has 0 rows")
-    if values.dtype.kind in "biuf":
-        ones = values == 1
-        if np.count_nonzero(values) == np.count_nonzero(ones) not in (0, len(values)):
-            return np.array([0, 1], dtype=values.dtype).tolist(), ones.astype(np.intp)
-    distinct, codes = factorize(values)
-    if codes.min() < 0:
-        raise ValueError(
-            f"{name} is missing (NaN or None) at {_rows_of(codes < 0)}. {CENSORING}. "
-            "Drop the rows only if they are missing purely by chance"
-        )
-    return distinct.tolist(), codes
-
-
-def refuse_scores_as_labels(name: str, classes: list[Any]) -> None:
-    fraction = next((c for c in classes if isinstance(c, float) and not c.is_integer()), None)
-    if fraction is not None:
-        raise ValueError(
-            f"{name} must hold the true labels, but has continuous values such as {fraction:.6g}: "
-            "are the labels and the scores swapped? Check the order of the arguments"
-        )
-
-
-def read_outcomes(name: str, y: Any, pos_label: Any = None, labels: Any = None) -> Flags:
-    """Where the positive one of two labels occurs."""
-    classes, codes = read_classes(name, y)
-    if pos_label is None or len(classes) > 2:
-        refuse_scores_as_labels(name, classes)
-    shown = first_few([repr(label) for label in classes], 5)
-    if len(classes) > 2:
-        raise ValueError(
-            f"{name} has {len(classes):,} classes ({shown}) for one column of scores: pass one "
-            f"column for each class, or `{name} == label` to judge one class against the rest"
-        )
-    if pos_label is None:
-        if not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
-            raise ValueError(
-                f"{name} has the labels {shown}, so the class that the scores predict is "
-                f"unclear: name it, as in pos_label={classes[-1]!r}"
-            )
-        pos_label = 1
-    if pos_label in classes:
-        return np.asarray(codes == classes.index(pos_label))
-    same_kind = isinstance(pos_label, str) == isinstance(classes[0], str)
-    if len(classes) == 2 or not (same_kind if labels is None else pos_label in labels):
-        raise ValueError(f"pos_label={pos_label!r} is not a label of {name}, which has {shown}")
-    return np.zeros(len(codes), dtype=bool)
-
-
 def read_weights(sample_weight: Any, length: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(length)
     weights = read_scores("sample_weight", sample_weight, length)
     if weights.min() < 0:
         raise ValueError(
-            f"sample_weight must not be negative, got {weights.min():g} at {_rows_of(weights < 0)}"
+            f"sample_weight must not be negative, got {weights.min():g} at {rows_of(weights < 0)}"
         )
     if not weights.any():
         raise ValueError("sample_weight is 0 for every row: at least one row must count")
@@ -214,12 +128,11 @@ def read_cost(cost: Any, classes: list[Any]) -> Cost | None:
 
 def check_aligned(**columns: Any) -> None:
     """Rows are paired by position; indexes that pair them another way are ambiguous."""
-    indexed = [(name, values) for name, values in columns.items() if is_pandas(values)]
+    indexed = [(name, values) for name, values in columns.items() if index_of(values) is not None]
     for name, values in indexed[1:]:
-        first_name, first = indexed[0]
-        check_same_order(name, values, first, first_name)
+        check_same_order(name, values, X=indexed[0][1], X_name=indexed[0][0])
 
 
-def _rows_of(flags: Flags) -> str:
+def rows_of(flags: Flags) -> str:
     rows = np.flatnonzero(flags if flags.ndim == 1 else flags.any(axis=1))
     return f"row{'s' if len(rows) > 1 else ''} {first_few(rows.tolist())}"

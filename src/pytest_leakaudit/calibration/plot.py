@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .design import allowance
 from .inputs import Floats
+from .sample import allowance
 
 try:
     from matplotlib import pyplot

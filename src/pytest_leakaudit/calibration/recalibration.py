@@ -14,9 +14,9 @@ from ..core.tables import Array
 from ..core.text import counted
 from .cases import ratio_or
 from .inputs import Floats, check_aligned, read_cost
-from .judging import FEWEST_EVENTS
 from .losses import Losses, incurred, loss_tables, threshold_for
 from .predictions import check_same_classes, read_exclusive
+from .sample import FEWEST_EVENTS
 from .tails import log_upper_tail
 
 __tracebackhide__ = True

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.settings import read_share
 from ..core.text import counted
-from .bins import Bin, Binner
+from .bins import Bin, bin_near
+from .sample import SortedSample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,7 +155,7 @@ class CalibrationResult(AuditResult):
     intervals: Mapping[str, tuple[float, float] | None] = field(hash=False)
     threshold: float | None
     cost: float | None
-    _binner: Binner = field(repr=False, compare=False)
+    _sample: SortedSample = field(repr=False, compare=False)
 
     @property
     def figure(self) -> Figure:
@@ -169,14 +170,13 @@ class CalibrationResult(AuditResult):
 
     def risk_at(self, score: float) -> Bin:
         """How often the cases scored near `score` came true."""
-        return self._binner.near(read_share("score", score, closed=True))[0]
+        return bin_near(self._sample, read_share("score", score, closed=True))[0]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the reliability curve above a histogram of scores, and return the curve's axes."""
         from .plot import plot_reliability
 
-        cases = self._binner.cases
-        return plot_reliability(self, cases.scores, cases.weights, ax)
+        return plot_reliability(self, self._sample.cases.scores, self._sample.cases.weights, ax)
 
     def to_dict(self) -> dict[str, Any]:
         """As for any audit. Of over 100 slices or classes, the most suspect are kept."""
@@ -201,10 +201,8 @@ class CalibrationResult(AuditResult):
             yield self.advice
 
     def _with_interval(self, name: str) -> str:
-        ends = self.intervals.get(name)
-        return f"{name} {getattr(self, name):.3g}" + (
-            " [{:.3g}, {:.3g}]".format(*ends) if ends else ""
-        )
+        ends = " [{:.3g}, {:.3g}]".format(*found) if (found := self.intervals.get(name)) else ""
+        return f"{name} {getattr(self, name):.3g}{ends}"
 
     def _table(self) -> Iterator[str]:
         """Of the class or slice that the headline names, if it names one."""
@@ -213,14 +211,13 @@ class CalibrationResult(AuditResult):
         title = where if tables.get(where) else self.subject or "scores"
         bins = tables.get(where) or self.bins
         shown = sorted(bins, key=lambda b: not b.offending)[:_MOST_BINS_PRINTED]
-        rows = [(title, "cases", "positives", "predicted", "observed", "interval", "")]
+        rows = [[title, "cases", "positives", "predicted", "observed", "interval", ""]]
         for b in sorted(shown, key=lambda b: b.low):
             rates = ["", "", ""]
             if b.count:
                 rates = [_rate(b.predicted), _rate(b.observed), "–".join(map(_rate, b.interval))]
-            flags = ["thin"] * b.thin + ["<- miscalibrated"] * b.offending
-            counts = f"{b.count:,}", f"{b.positives:,}"
-            rows.append((score_range(b), *counts, rates[0], rates[1], rates[2], "  ".join(flags)))
+            flags = "  ".join(["thin"] * b.thin + ["<- miscalibrated"] * b.offending)
+            rows.append([score_range(b), f"{b.count:,}", f"{b.positives:,}", *rates, flags])
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
         for first, *numbers, flag in rows:
             cells = [cell.rjust(width) for cell, width in zip(numbers, widths[1:], strict=False)]

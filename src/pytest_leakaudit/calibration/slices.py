@@ -30,19 +30,14 @@ def by_columns(by: Any) -> dict[str, Any]:
     return {str(name): values for name, values in by.items()}
 
 
-def read_slices(
-    columns: Mapping[str, Any], counted: Rows | None, length: int
-) -> list[tuple[str, Rows]]:
-    """Each slice's name and its positions among the `counted` rows. Gaps make a slice too."""
+def read_slices(columns: Mapping[str, Any], kept: Any, length: int) -> list[tuple[str, Rows]]:
+    """Each slice's name and its positions among the rows that are `kept`. Gaps make a slice too."""
     slices = []
-    rows = slice(None) if counted is None else counted
     for name, given in columns.items():
         argument = "by" if name == "by" else f"by[{name!r}]"
         levels, codes = factorize(as_vector(argument, given, length))
-        if (times := _read_times(argument, given, levels, codes)) is not None:
-            levels, codes = _periods(times[rows])
-        else:
-            codes = codes[rows]
+        times = _read_times(argument, given, levels, codes)
+        levels, codes = (levels, codes[kept]) if times is None else _periods(times[kept])
         ends = np.cumsum(np.bincount(codes + 1, minlength=len(levels) + 1))
         members = np.split(np.argsort(codes, kind="stable"), ends[:-1])
         slices += [
@@ -87,12 +82,11 @@ def _periods(times: Array) -> tuple[Array, Rows]:
     ]
     chosen, wording = hours, "{}h"
     for coarser, coarser_wording in candidates:
-        n_periods = len(np.unique(coarser))
+        n_chosen, n_coarser = len(np.unique(chosen)), len(np.unique(coarser))
         # One period would hide every drift; periods that merge nothing just have shorter names.
-        enough = len(np.unique(chosen)) <= most and n_periods < len(np.unique(chosen))
-        if enough or n_periods < min(2, len(hours)):
+        if n_coarser < n_chosen <= most or n_coarser < min(2, len(hours)):
             break
-        if n_periods < len(np.unique(chosen)) or coarser is days or np.all(coarser == chosen):
+        if n_coarser < n_chosen or coarser is days or np.all(coarser == chosen):
             chosen, wording = coarser, coarser_wording
     starts, codes = np.unique(chosen, return_inverse=True)
     names = np.array([wording.format(start) for start in starts], dtype=object)

@@ -27,10 +27,7 @@ def log_upper_tail(steps: Floats, trials: Floats, rates: Floats, excess: Floats)
 
     log_p = np.zeros(len(steps))
     far = target - mean > 0.1 * np.sqrt(variance)  # nearer, r* is 0 / 0 and p is near a half
-    if not far.all():
-        steps, trials, reach, rates, target = (
-            v[far] for v in (steps, trials, reach, rates, target)
-        )
+    steps, trials, reach, rates, target = (v[far] for v in (steps, trials, reach, rates, target))
     tilt, variance, tilted = _solve_tilt(steps, reach, rates, target, mean[far], variance[far])
     cumulant = tilt * most[far] + _dots(trials, np.log(rates / tilted))
     entropy = np.maximum(tilt * target - cumulant, 1e-12)

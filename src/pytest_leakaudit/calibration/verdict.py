@@ -6,14 +6,15 @@ from ..core.results import Verdict
 from ..core.text import counted, first_few
 from .bins import largest_error
 from .cases import Cases
-from .judging import FEWEST_EVENTS, Judgement
+from .judging import Judgement
 from .metrics import CERTAIN
 from .predictions import Predictions
 from .result import CalibrationResult, largest_hidden_error, score_range
+from .sample import FEWEST_EVENTS, SortedSample
 
 
 def conclude(
-    result: CalibrationResult, judgement: Judgement, data: Predictions, *, rare: bool
+    result: CalibrationResult, judgement: Judgement, data: Predictions, overall: SortedSample
 ) -> tuple[Verdict, str]:
     rules = judgement.rules
     if result.findings:
@@ -28,7 +29,9 @@ def conclude(
             f"too few rows to judge calibration: {rows}, where n_bins × min_bin_count asks "
             f"for {needed:,}"
         )
-    if rare:
+    # With many classes a top label that is always right is no lack of data.
+    all_rare = all(c.verdict == "inconclusive" for c in result.classes)
+    if all_rare and (data.is_multi_label or overall.is_rare()):
         return "inconclusive", (
             f"too few events to judge calibration: {'every' if result.classes else 'one'} class "
             f"is both seen and predicted fewer than {FEWEST_EVENTS} times in {rows}"
@@ -36,7 +39,7 @@ def conclude(
             + ", in units of the weight that an unsampled case could have"
             * (data.weights is not None)
         )
-    if (rules.at or result.slices) and not (judgement.checked_scores or rules.slices):
+    if (rules.at or result.slices) and not (judgement.checked_scores or judgement.checked):
         asked = " or ".join(["`at`"] * bool(rules.at) + ["`by`"] * bool(result.slices))
         return "inconclusive", (
             f"nothing asked for in {asked} has {rules.min_bin_count:,} effective rows: add rows"
@@ -55,9 +58,7 @@ def conclude(
     )
 
 
-def caveats(
-    result: CalibrationResult, judgement: Judgement, cases: Cases, *, n_left_out: int
-) -> Iterator[str]:
+def caveats(result: CalibrationResult, judgement: Judgement, cases: Cases) -> Iterator[str]:
     rules = judgement.rules
     too_few = f"under {rules.min_bin_count:,} effective rows"
     if thin := [s.name for s in result.slices if s.verdict == "inconclusive"]:
@@ -74,8 +75,6 @@ def caveats(
             f"{counted(misses, 'case')} scored exactly 0 or 1 turned out otherwise; slope, "
             "intercept and citl leave out such scores, which have no logit"
         )
-    if n_left_out:
-        yield f"left out: {counted(n_left_out, 'row')} of weight 0"
     if not result.findings:
         if n_thin := sum(b.thin and b.count > 0 for b in result.bins):
             yield f"{counted(n_thin, 'thin bin')}, with {too_few}, could hide a larger error"
