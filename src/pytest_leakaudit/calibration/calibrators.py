@@ -149,9 +149,14 @@ class IsotonicCalibrator(_OneColumnCalibrator):
         self.values_: Floats = np.clip(fit.x[ends], 0, 1)
 
     def _predict(self, scores: Floats) -> Floats:
-        # The slope between nearly tied knots may overflow, so the next knot caps the value.
-        ceiling = self.values_[np.searchsorted(self.knots_[:-1], scores)]
-        return np.asarray(np.minimum(np.interp(scores, self.knots_, self.values_), ceiling))
+        # np.interp divides by the gap between knots first, which overflows for near ties.
+        inside = np.clip(scores, self.knots_[0], self.knots_[-1])
+        left = np.searchsorted(self.knots_, inside, side="right") - 1
+        right = np.minimum(left + 1, len(self.knots_) - 1)
+        gap = self.knots_[right] - self.knots_[left]
+        along = (inside - self.knots_[left]) / np.where(gap > 0, gap, 1)
+        low, high = self.values_[left], self.values_[right]
+        return np.asarray(np.minimum(low + along * (high - low), high))
 
 
 class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
