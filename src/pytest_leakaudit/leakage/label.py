@@ -8,17 +8,13 @@ from typing import Any, ClassVar, Literal
 
 from ..core.audits import asserting, audit
 from ..core.labels import Task
-from ..core.progress import Progress
 from ..core.results import Figure
 from ..core.seeds import Rng, draw_seed, generator, resolve_seed
 from ..core.settings import Tolerance, resolve_n_jobs, resolve_tolerance, whole_number
 from ..core.tables import Table, as_names
 from .compare.comparer import Policy
-from .engine.conclusions import RerunResult
-from .engine.guards import first_output
-from .engine.investigation import Investigation
+from .engine.functions import RerunResult, concluded, investigating
 from .engine.label_judge import LabelJudge
-from .engine.lines import leaking_lines
 from .folds import make_folds, varies_with_seed
 from .gain.fits import ModelPredictions
 from .gain.gain import Sizer
@@ -188,11 +184,8 @@ def audit_no_label_leakage(
     ('fail', 'pass')
     """
     stated_task = label_inputs.stated_task(task, model, scoring, fit_on)
-    n_jobs, seed, tolerance = (
-        resolve_n_jobs(n_jobs),
-        resolve_seed(rng),
-        resolve_tolerance(tolerance),
-    )
+    n_jobs, seed = resolve_n_jobs(n_jobs), resolve_seed(rng)
+    tolerance = resolve_tolerance(tolerance)
     budget = None if tolerance == "strict" else tolerance
     n_shams = whole_number("n_shams", n_shams, minimum=1)
     if n_repeats is None:
@@ -219,20 +212,17 @@ def audit_no_label_leakage(
         if not varies_with_seed(cv):
             return first_split.with_new_shams(number)
         split_seed = draw_seed(generator(seed, _SPLIT_STREAM, number))
-        new_folds = make_folds(cv, data.X, labels, data.group_codes, split_seed)
+        new_folds = make_folds(cv, data.X, data.labels, data.group_codes, split_seed)
         return Split(new_folds, relabeller, seed, number, shared_real)
 
-    runner = FunctionRunner(subject, data, seed)
-    with Progress(f"auditing `{subject.name}`, calls and fits") as progress:
-        policy = Policy(ignore=frozenset(as_names(ignore)))
-        investigation = Investigation(runner, policy, progress, n_jobs)
-        first, comparer = first_output(investigation, first_split.reals[0]), investigation.comparer
+    runner, real = FunctionRunner(subject, data, seed), first_split.reals[0]
+    with investigating(runner, Policy(frozenset(as_names(ignore))), real, n_jobs) as investigation:
+        first, comparer = investigation.real_output(real), investigation.comparer
         predictor: Predictor | None = None
         if label_inputs.returns_predictions(runner.reader, comparer, first, labels, model, fit_on):
             if stated_task is None:
-                scorer = PooledScorer(
-                    label_inputs.as_predicted(comparer, first, labels), scoring, data.groups
-                )
+                labels = label_inputs.as_predicted(comparer, first, labels)
+                scorer = PooledScorer(labels, scoring, data.groups)
             predictor = OwnPredictions(investigation, scorer)
         elif model is not None:
             on_original = fit_on == "original"
@@ -243,22 +233,14 @@ def audit_no_label_leakage(
         )
         probes = LabelProbes(first_split, movable=isinstance(cv, Integral), X=data.X)
         judge = LabelJudge(investigation, probes, predictor, sizer, budget)
-        conclusion = judge.judge()
-        failing = judge.hits if conclusion.verdict == "fail" else []
-        locations, no_line = leaking_lines(investigation, failing, "labels")
-
-    return LabelLeakageResult(
-        verdict=conclusion.verdict,
-        headline=conclusion.headline,
-        advice=conclusion.advice,
-        notes=(*judge.notes, *no_line, *investigation.notes()),
-        columns=judge.columns,
-        locations=locations,
+        conclusion = concluded(investigation, judge.conclude)
+    return LabelLeakageResult.of(
+        conclusion,
+        investigation,
+        seed,
         scoring=scorer.name,
         tolerance=tolerance,
-        n_calls=investigation.n_calls,
         n_fits=0 if predictor is None else predictor.n_fits,
-        seed=seed,
         **({} if judge.gain is None else asdict(judge.gain)),
     )
 

@@ -1,28 +1,27 @@
 """The lookahead audit: does a row's output use what is not yet known at its time?"""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ..core.audits import asserting, audit
 from ..core.columns import in_time_order, read_row_values, read_times
-from ..core.progress import Progress
 from ..core.seeds import Rng, resolve_seed
 from ..core.tables import Rows, Table, as_names, has_counting_index, index_of, n_rows, take_rows
 from ..core.text import counted
 from .compare.cells import EXACT, RUNNING, differing_columns
 from .compare.comparer import Key, Policy
-from .engine import guards
-from .engine.conclusions import Conclusion, RerunResult
-from .engine.guards import FunctionInvestigation
-from .engine.investigation import Hit, Investigation, affected_columns
+from .engine.conclusions import Conclusion
+from .engine.functions import FunctionInvestigation, RerunResult, concluded, investigating
+from .engine.investigation import Hit, affected_columns
 from .engine.lines import leaking_lines
+from .engine.responses import could_not_fail
 from .engine.row_order import learn_row_order
 from .engine.time_search import TimeSearch
 from .label_times import first_usable_moments
-from .locate import Location
 from .probes.row_order import permuted_rows
 from .probes.time_probes import TimeProbes
 from .runners.function.caller import absent_inputs, read_data
@@ -116,47 +115,33 @@ def audit_no_lookahead(
     times, moments = np.unique(read_times(time, X), return_inverse=True)
     if len(times) < 2:
         raise ValueError("time is the same for every row, so no row has a future")
-    if y is None and not (label_delay is None and label_time is None):
-        raise ValueError("label_delay and label_time are about labels: pass y as well")
     moments = moments.astype(np.int32)  # beside a narrow table, each such array counts
     known_from = moments + 1
     if not (label_delay is None and label_time is None):
+        if y is None:
+            raise ValueError("label_delay and label_time are about labels: pass y as well")
         clock = in_time_order("time", read_row_values("time", time, X))
         known_from = first_usable_moments(clock, X, label_delay, label_time)
     reads_labels = subject.asks_for(HELD_OUT_LABEL_NAMES)
     plan = TimeProbes(data, times, moments, known_from if reads_labels else None, seed)
 
-    with Progress(f"auditing `{subject.name}`, calls") as progress:
-        policy = Policy(frozenset(as_names(ignore)), RUNNING, forward_in_time=True, units=moments)
-        investigation = Investigation(FunctionRunner(subject, data, seed), policy, progress)
-        guards.first_output(investigation, plan.true.real)
-        everything = [np.arange(data.n_rows)]
-        learn_row_order(
-            investigation, plan.true.real, permuted_rows(None, everything, data.n_rows, seed)
-        )
-        search, hits = _search(investigation, plan)
-        locations: tuple[Location, ...] = ()
-        if hits:
-            conclusion, locations = _failure(search, hits)
-        else:
-            conclusion = _nothing_found(search, has_time_column=isinstance(time, str | int))
-
-    return LookaheadResult(
-        verdict=conclusion.verdict,
-        headline=conclusion.headline,
-        advice=conclusion.advice,
-        notes=(*conclusion.notes, *investigation.notes()),
-        columns=affected_columns(hits),
-        locations=locations,
-        n_calls=investigation.n_calls,
-        seed=seed,
-    )
+    policy = Policy(frozenset(as_names(ignore)), RUNNING, forward_in_time=True, units=moments)
+    real = plan.true.real
+    with investigating(FunctionRunner(subject, data, seed), policy, real) as investigation:
+        permuted = permuted_rows(None, [np.arange(data.n_rows)], data.n_rows, seed)
+        learn_row_order(investigation, real, permuted)
+        del permuted
+        judge = partial(_judge, investigation, plan, has_time_column=isinstance(time, str | int))
+        conclusion = concluded(investigation, judge)
+    return LookaheadResult.of(conclusion, investigation, seed)
 
 
 assert_no_lookahead = asserting(audit_no_lookahead)
 
 
-def _search(investigation: FunctionInvestigation, plan: TimeProbes) -> tuple[TimeSearch, list[Hit]]:
+def _judge(
+    investigation: FunctionInvestigation, plan: TimeProbes, has_time_column: bool
+) -> Conclusion:
     """A difference that reruns explain, by jitter or a warm-up, may have masked one: look again."""
     for _ in range(2):
         search = TimeSearch(investigation, plan)
@@ -165,10 +150,11 @@ def _search(investigation: FunctionInvestigation, plan: TimeProbes) -> tuple[Tim
         hits = investigation.prove(list(keys)) if keys else []
         if hits or not keys or investigation.noisy:
             break
-    return search, [Hit(h.probe, [key for key in h.keys if key in keys[h.probe]]) for h in hits]
+    hits = [Hit(hit.probe, [key for key in hit.keys if key in keys[hit.probe]]) for hit in hits]
+    return _failure(search, hits) if hits else _nothing_found(search, has_time_column)
 
 
-def _failure(search: TimeSearch, hits: list[Hit]) -> tuple[Conclusion, tuple[Location, ...]]:
+def _failure(search: TimeSearch, hits: list[Hit]) -> Conclusion:
     """Change labels and features apart, to say which are the cause and where each leak enters."""
     investigation, plan = search.investigation, search.plan
     sightings = {sighting.probe: sighting for sighting in search.sightings}
@@ -193,7 +179,9 @@ def _failure(search: TimeSearch, hits: list[Hit]) -> tuple[Conclusion, tuple[Loc
     headline = f"`{investigation.name}` uses {', and '.join(what)} (seen at the time of row {row})"
     if all(sightings[hit.probe].world is not plan.true for hit in hits):
         no_line += ("X as it is hides this leak, which shows once some values are missing",)
-    return Conclusion("fail", headline, " ".join(advice), no_line), locations
+    return Conclusion(
+        "fail", headline, " ".join(advice), no_line, affected_columns(hits), locations
+    )
 
 
 def _nothing_found(search: TimeSearch, has_time_column: bool) -> Conclusion:
@@ -212,11 +200,9 @@ def _nothing_found(search: TimeSearch, has_time_column: bool) -> Conclusion:
             f"the rows that `{name}` returns cannot be matched to their times",
             "Return every row in the order given, or keep the index or an id column.",
         )
-    conclusion = guards.nothing_found(investigation, search.witness, "")
-    if conclusion.verdict != "pass":
-        return conclusion
     cuts = f"{len(search.cuts):,} of {counted(plan.n_moments, 'time')}"
-    return replace(conclusion, headline=f"`{name}` does not look ahead (cut at {cuts})")
+    headline = f"`{name}` does not look ahead (cut at {cuts})"
+    return could_not_fail(investigation, search.witness) or Conclusion("pass", headline)
 
 
 def _may_be_a_lead(table: Table, X: Table, rows: Rows) -> bool:

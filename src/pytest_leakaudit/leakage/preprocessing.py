@@ -1,35 +1,40 @@
 """The preprocessing audit: do held-out features shape what other rows get?"""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.audits import asserting, audit
-from ..core.progress import Progress
 from ..core.seeds import Rng, resolve_seed
-from ..core.tables import Table, as_names, column_names
+from ..core.tables import Table, as_names
 from ..core.text import counted, first_few
 from .compare.comparer import Policy
-from .engine import guards
-from .engine.conclusions import Conclusion, RerunResult
+from .engine.conclusions import Conclusion
+from .engine.functions import FunctionInvestigation, RerunResult, concluded, investigating
 from .engine.held_out_search import HeldOutSearch
-from .engine.investigation import Hit, Investigation, affected_columns
+from .engine.investigation import Hit, affected_columns
 from .engine.lines import leaking_lines
+from .engine.responses import could_not_fail
 from .folds import is_forward_in_time, make_folds
 from .probes.held_out_probes import HeldOutProbes
 from .runners.function.caller import absent_inputs, read_data
 from .runners.function.runner import FunctionRunner
-from .runners.function.subject import SPLIT_NAMES, check_reaches, read_subject
+from .runners.function.subject import (
+    HELD_OUT_FEATURE_NAMES,
+    SPLIT_NAMES,
+    check_reaches,
+    read_subject,
+)
 from .trials import Fold
 
 __tracebackhide__ = True
 
 # One fold for the true table, and one for each other kind of probe.
 _MOST_FOLDS = 5
-_HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,53 +93,47 @@ def audit_no_preprocessing_leakage(
     seed = resolve_seed(rng)
     data = read_data(X, y, groups)
     subject = read_subject(fn, absent=absent_inputs(data))
-    check_reaches(subject, "feature", _HELD_OUT_FEATURE_NAMES)
+    check_reaches(subject, "feature", HELD_OUT_FEATURE_NAMES)
     folds = make_folds(cv, data.X, data.labels, data.group_codes, seed)
     folds = [folds[f] for f in np.unique(np.linspace(0, len(folds) - 1, _MOST_FOLDS).astype(int))]
     plan = HeldOutProbes(data, seed, isinstance(cv, Integral), subject.asks_for(SPLIT_NAMES))
 
-    with Progress(f"auditing `{subject.name}`, calls") as progress:
-        policy = Policy(ignore=frozenset(as_names(ignore)), units=data.group_codes)
-        investigation = Investigation(FunctionRunner(subject, data, seed), policy, progress)
-        first = guards.first_output(investigation, plan.baseline(folds[0]))
-        returned = {name for part in first.parts for name in column_names(part.table)}
-        del first
-        search = HeldOutSearch(investigation, plan)
-        search.run(folds)
-        if hits := investigation.prove(list(search.probes)):
-            conclusion = _failure(search, hits, folds)
-        else:
-            conclusion = _nothing_found(search)
-        changed = [hit for hit in hits if hit.probe.trial.rows is None]
-        locations, no_line = leaking_lines(investigation, changed, "features")
-
-    return PreprocessingResult(
-        verdict=conclusion.verdict,
-        headline=conclusion.headline,
-        advice=conclusion.advice,
-        notes=(*conclusion.notes, *no_line, *investigation.notes()),
-        columns=tuple(name for name in affected_columns(hits) if name in returned),
-        locations=locations,
-        n_calls=investigation.n_calls,
-        seed=seed,
-    )
+    policy = Policy(frozenset(as_names(ignore)), units=data.group_codes)
+    real = plan.baseline(folds[0])
+    with investigating(FunctionRunner(subject, data, seed), policy, real) as investigation:
+        conclusion = concluded(investigation, lambda: _judge(investigation, plan, folds))
+    return PreprocessingResult.of(conclusion, investigation, seed)
 
 
 assert_no_preprocessing_leakage = asserting(audit_no_preprocessing_leakage)
 
 
-def _nothing_found(search: HeldOutSearch) -> Conclusion:
-    name, names = search.investigation.name, search.plan.features.names
-    claim = f"held-out features do not shape what `{name}` gives other rows"
-    conclusion = guards.nothing_found(search.investigation, list(search.probes), claim)
-    if conclusion.verdict != "pass" or not search.without_gaps.any():
-        return conclusion
-    columns = first_few([names[position] for position in np.flatnonzero(search.without_gaps)])
-    note = f"`{name}` refuses gaps in some columns, and these were not tried alone: {columns}"
-    return replace(conclusion, notes=(*conclusion.notes, note))
+def _judge(
+    investigation: FunctionInvestigation, plan: HeldOutProbes, folds: list[Fold]
+) -> Conclusion:
+    returned = investigation.real_output(plan.baseline(folds[0])).column_names
+    search = HeldOutSearch(investigation, plan)
+    search.run(folds)
+    if hits := investigation.prove(probes := list(search.probes)):
+        return _failure(search, hits, folds, returned)
+    return could_not_fail(investigation, probes, folds) or _pass(search)
 
 
-def _failure(search: HeldOutSearch, hits: list[Hit], folds: list[Fold]) -> Conclusion:
+def _pass(search: HeldOutSearch) -> Conclusion:
+    name, ran = (
+        search.investigation.name,
+        counted(len(search.investigation.ran(search.probes)), "probe"),
+    )
+    headline = f"held-out features do not shape what `{name}` gives other rows ({ran})"
+    if not (untried := list(compress(search.plan.features.names, search.without_gaps))):
+        return Conclusion("pass", headline)
+    note = f"`{name}` refuses gaps in some columns, and these were not tried alone: "
+    return Conclusion("pass", headline, notes=(note + first_few(untried),))
+
+
+def _failure(
+    search: HeldOutSearch, hits: list[Hit], folds: list[Fold], returned: set[Hashable]
+) -> Conclusion:
     investigation = search.investigation
     name = investigation.name
     sides = {side for hit in hits for side, _ in hit.keys}
@@ -155,4 +154,8 @@ def _failure(search: HeldOutSearch, hits: list[Hit], folds: list[Fold]) -> Concl
         advice += " If these are lags or windows, use assert_no_lookahead instead."
     worlds = [search.probes[hit.probe] for hit in hits]
     notes = (f"X as it is hides this leak, which shows once {worlds[0]}",) if all(worlds) else ()
-    return Conclusion("fail", f"{headline} ({counted(len(hits), 'probe')})", advice, notes)
+    changed = [hit for hit in hits if hit.probe.trial.rows is None]
+    locations, no_line = leaking_lines(investigation, changed, "features")
+    columns = tuple(column for column in affected_columns(hits) if column in returned)
+    headline += f" ({counted(len(hits), 'probe')})"
+    return Conclusion("fail", headline, advice, notes + no_line, columns, locations)

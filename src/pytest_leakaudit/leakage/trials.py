@@ -138,6 +138,10 @@ class Output:
         return replace(self, parts=tuple(parts), may_change=False)
 
     @property
+    def column_names(self) -> set[Hashable]:
+        return {name for part in self.parts for name in column_names(part.table)}
+
+    @property
     def n_bytes(self) -> int:
         """Roughly."""
         return 8 * sum(

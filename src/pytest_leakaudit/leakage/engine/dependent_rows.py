@@ -25,7 +25,7 @@ from ..compare.cells import ROWS, as_matrix
 from ..probes.cuts import ROUNDING, first_and_some, in_turns, rarely_moved, sudden_changes
 from ..probes.time_probes import TimeProbes
 from ..trials import Mask, Trial
-from .guards import FunctionInvestigation
+from .functions import FunctionInvestigation
 
 __tracebackhide__ = True
 

@@ -12,7 +12,7 @@ from ...core.tables import Rows, n_rows
 from ..compare.cells import ROWS
 from ..probes.held_out_probes import Design, HeldOutProbes
 from ..trials import Fold, Mask, Probe, Trial
-from .guards import FunctionInvestigation
+from .functions import FunctionInvestigation
 from .row_order import learn_row_order
 
 __tracebackhide__ = True
@@ -66,7 +66,7 @@ class HeldOutSearch:
     def _try(self, design: Design, may_lose_rows: bool = False) -> bool:
         """Screen a probe, and say whether the code accepted its inputs."""
         investigation, probe = self.investigation, self.plan.probe(design)
-        if probe.real.may_raise and not self._accepts(probe.real):
+        if probe.real.may_raise and not investigation.aside(probe.real, baseline=True):
             return False
         for hit in investigation.screen([probe]):
             # Cleaning that removes our odd or alike rows may shift a split that goes by position.
@@ -79,10 +79,6 @@ class HeldOutSearch:
         elif design.is_artificial:  # others take its place, so it does not qualify a pass
             del investigation.skipped[probe.trial]
         return accepted
-
-    def _accepts(self, baseline: Trial) -> bool:
-        list(self.investigation.outputs([baseline], baselines={baseline}))
-        return self.investigation.skipped.pop(baseline, None) is None
 
     def _n_rows(self, trial: Trial) -> int:
         output = self.investigation.aside(trial)

@@ -58,13 +58,13 @@ class Investigation(Generic[AnyRunner]):
         return Comparer(self.data, self.policy)
 
     def real_output(self, trial: Trial) -> Output:
-        (output,) = self.outputs([trial], baselines={trial})
-        assert isinstance(output, Output)
+        output = self.aside(trial, baseline=True)
+        assert output is not None
         return output
 
-    def aside(self, trial: Trial) -> Output | None:
+    def aside(self, trial: Trial, *, baseline: bool = False) -> Output | None:
         """Run a check that is no probe: if it raises, that is not reported as a skip."""
-        (outcome,) = self.outputs([trial])
+        (outcome,) = self.outputs([trial], [trial] if baseline else ())
         self.skipped.pop(trial, None)
         return outcome if isinstance(outcome, Output) else None
 
@@ -164,8 +164,13 @@ class Investigation(Generic[AnyRunner]):
                 break
             # It did not recur and no noise explains it: a first call that warmed something up,
             # a worker that differs from this process, or jitter that is now allowed for.
-            self.n_jobs, self._screened, self._kept, self._latest = 1, {}, {}, None
+            self.n_jobs = 1
+            self.forget()
         return []
+
+    def forget(self) -> None:
+        """Have every trial run anew."""
+        self._screened, self._kept, self._traces, self._latest = {}, {}, {}, None
 
     def _in_nearly_all(self, probes: Sequence[Probe], exceptions: int) -> set[Key]:
         """The columns that so many of the screened `probes` changed that few reruns will do."""

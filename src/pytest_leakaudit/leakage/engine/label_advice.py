@@ -8,7 +8,7 @@ from ...core.tables import column, column_names, factorize
 from ..folds import is_forward_in_time
 from ..runners.function.subject import FRAME_NAMES, SPLIT_NAMES
 from ..trials import Fold
-from .guards import FunctionInvestigation
+from .functions import FunctionInvestigation
 from .investigation import Hit, affected_columns
 
 # With more columns affected, a copy of the labels is not the whole leak.

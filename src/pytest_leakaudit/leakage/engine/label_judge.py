@@ -1,10 +1,14 @@
 """From probes to the label audit's verdict."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from ...core.seeds import generator
+from ...core.tables import refill_rows
 from ...core.text import counted
 from ..gain.encoding import CannotScore
 from ..gain.gain import NO_GAIN, Gain, Sizer
@@ -12,12 +16,14 @@ from ..gain.predictions import OwnPredictions, Predictor, prediction_values
 from ..probes.label_probes import LabelProbes, Relabelling
 from ..probes.row_order import permuted_rows
 from ..runners.function.subject import FEATURE_NAMES, HELD_OUT_LABEL_NAMES, TRAINING_LABEL_NAMES
-from ..trials import Probe
-from . import guards
+from ..trials import Fold, Probe, Trial
+from . import guards, responses
 from .conclusions import Conclusion
+from .functions import FunctionInvestigation
 from .investigation import Hit, affected_columns
 from .label_advice import repair
-from .label_search import search, search_further
+from .label_search import search
+from .lines import leaking_lines
 from .randomisation import Randomisation
 from .row_order import learn_row_order
 
@@ -25,12 +31,13 @@ __tracebackhide__ = True
 
 # Hard predictions may survive one change of the training labels, but hardly nine.
 _GUARD_TURNS = 3
+_STREAM = 4
 
 
 class LabelJudge:
     def __init__(
         self,
-        investigation: guards.FunctionInvestigation,
+        investigation: FunctionInvestigation,
         probes: LabelProbes,
         predictor: Predictor | None,
         sizer: Callable[[Predictor], Sizer],
@@ -41,39 +48,40 @@ class LabelJudge:
         self.subject = investigation.runner.subject
         self.name = f"`{self.subject.name}`"
         self.predicts = isinstance(predictor, OwnPredictions)
+        self.supervised = self.predicts and self.subject.asks_for(TRAINING_LABEL_NAMES)
         self.hits: list[Hit] = []
         self.gain: Gain | None = None
         self.notes: list[str] = []
 
-    def judge(self) -> Conclusion:
+    def conclude(self) -> Conclusion:
+        self.gain, self.notes = None, []
+        conclusion = self._verdict()
+        failing = self.hits if conclusion.verdict == "fail" else []
+        locations, no_line = leaking_lines(self.investigation, failing, "labels")
+        columns = affected_columns(self.hits)
+        if self.predicts and all(isinstance(column, int) for column in columns):
+            columns = ()  # those of predictions are worth naming only when they have names
+        notes = (*self.notes, *no_line)
+        return replace(conclusion, notes=notes, columns=columns, locations=locations)
+
+    def _verdict(self) -> Conclusion:
         self.hits, probes = search(self.investigation, self.probes)
-        # A coarse choice, such as one of two settings, can survive the usual probes by luck.
-        if not self.hits and self.investigation.runner.fits_all_rows:
-            self.hits, more = search_further(self.investigation, self.probes)
-            probes = probes + more
         if self.hits:
-            return self._dependent(
-                f"held-out labels change what {self.name} returns{self._where()}"
-            )
+            where = self._where()
+            return self._dependent(f"held-out labels change what {self.name} returns{where}")
         if not (ran := self.investigation.ran(probes)):
             return Conclusion(
                 "inconclusive",
                 f"{self.name} raised on every probe that changes a held-out label",
                 "Use folds that hold several labels, so that a shuffle can change them.",
             )
-        if stale := guards.keeps_state(
-            self.investigation, self.split.reals[0], HELD_OUT_LABEL_NAMES
-        ):
-            return stale
-        if own := guards.reads_own_labels(self.investigation, self.split.reals[0]):
-            return own
-        return self._noisy() if self.investigation.noisy else self._steady(ran)
-
-    @property
-    def columns(self) -> tuple[Hashable, ...]:
-        """Those of predictions are worth naming only when they have names."""
-        columns = affected_columns(self.hits)
-        return () if self.predicts and all(isinstance(c, int) for c in columns) else columns
+        runner, real = self.investigation.runner, self.split.reals[0]
+        return (
+            guards.kept_state(runner, real, HELD_OUT_LABEL_NAMES)
+            or guards.reads_own_labels(runner, real)
+            or guards.kept_from_another_fold(runner, real, TRAINING_LABEL_NAMES, self.split.folds)
+            or (self._noisy() if self.investigation.noisy else self._steady(ran))
+        )
 
     @property
     def _hits_on_this_data(self) -> list[Hit]:
@@ -132,10 +140,9 @@ class LabelJudge:
 
     def _steady(self, ran: list[Probe]) -> Conclusion:
         """Nothing changed: pass, if the code is seen to respond to its inputs at all."""
-        supervised = self.predicts and self.subject.asks_for(TRAINING_LABEL_NAMES)
         if not self._reads_features():
-            return guards.ignores_features(self.investigation)
-        if supervised and not self._reads_training_labels():
+            return responses.ignores_features(self.investigation)
+        if self.supervised and not self._reads_training_labels():
             return self._ignores_labels()
         self.gain = NO_GAIN
         if isinstance(self.predictor, OwnPredictions):
@@ -166,13 +173,12 @@ class LabelJudge:
         investigation, split = self.investigation, self.split
         # The baseline of the first other world differs from the last fold's in nothing else.
         world = self.probes.in_other_worlds[0].real
-        if world not in investigation.skipped and guards.responds(
+        if world not in investigation.skipped and responses.responds(
             investigation, split.reals[-1], world
         ):
             return True
-        changed = guards.changed_training_labels(split.relabeller, split.seed)
         return any(
-            guards.responds(investigation, real, changed(fold, turn))
+            responses.responds(investigation, real, self._relabelled(fold, turn))
             for fold, real in list(zip(split.folds, split.reals, strict=True))[::-1][:_GUARD_TURNS]
             for turn in range(_GUARD_TURNS)
         )
@@ -181,7 +187,7 @@ class LabelJudge:
         if not self.subject.asks_for(FEATURE_NAMES):
             return self.predicts or self._reads_training_labels()
         real = self.split.reals[-1]
-        if guards.responds_to_features(self.investigation, real):
+        if responses.responds_to_features(self.investigation, real):
             return True
         if not self.predicts or self.investigation.noisy:
             return False
@@ -192,18 +198,23 @@ class LabelJudge:
 
     def _noisy(self) -> Conclusion:
         """Reruns differ, so only the randomisation tests can decide."""
+        several_folds = len(self.split.folds) > 1
+        if several_folds and (
+            kept := guards.kept_training(self.investigation, self.split.reals[0])
+        ):
+            return kept
         if self.predictor is None:
-            return guards.too_noisy(self.investigation, "pass model=... to test its predictions")
+            return responses.too_noisy(self.investigation, "pass model=... to test its predictions")
         test = Randomisation(self.split, self.predictor)
         try:
             follows = test.follows_labels()
             if not follows and (blind := self._blind_to_inputs(test)):
                 return blind
         except CannotScore as reason:
-            return guards.too_noisy(self.investigation, f"mend this: {reason}")
+            return responses.too_noisy(self.investigation, f"mend this: {reason}")
         self.notes.append(
             f"reruns of {self.name} differ, so this is a statistical test, which can miss a leak "
-            f"that is small beside the noise. {guards.SEED_IT} for an exact one"
+            f"that is small beside the noise. {responses.SEED_IT} for an exact one"
         )
         sizer = self.sizer(self.predictor)
         if self.split.can_be_shuffled and not (
@@ -220,16 +231,28 @@ class LabelJudge:
         return Conclusion("pass", f"{whose} do not follow the held-out labels")
 
     def _blind_to_inputs(self, test: Randomisation) -> Conclusion | None:
-        length = self.investigation.data.n_rows
         if self.subject.asks_for(FEATURE_NAMES) and not (
-            self._reads_features() or test.responds_to(guards.copied_held_out_features(length))
+            self._reads_features() or test.responds_to(self._alike)
         ):
-            return guards.ignores_features(self.investigation)
-        changed = guards.changed_training_labels(self.split.relabeller, self.split.seed)
-        supervised = self.predicts and self.subject.asks_for(TRAINING_LABEL_NAMES)
-        if supervised and not test.responds_to(lambda fold, turn: changed(fold, turn % 2)):
+            return responses.ignores_features(self.investigation)
+        if self.supervised and not test.responds_to(
+            lambda fold, turn: self._relabelled(fold, turn % 2)
+        ):
             return self._ignores_labels()
         return None
+
+    def _alike(self, fold: Fold, turn: int) -> Trial:
+        donors = np.arange(self.investigation.data.n_rows)
+        donors[fold.test] = fold.train[0]
+        edit = partial(refill_rows, donors=donors)
+        return Trial("held-out rows made alike", fold, edit=edit, may_raise=True)
+
+    def _relabelled(self, fold: Fold, turn: int) -> Trial:
+        """Turn 0 flips the training labels, and later turns skew them."""
+        relabeller, rng = self.split.relabeller, generator(self.split.seed, _STREAM, turn)
+        rows = fold.train[relabeller.labels.known[fold.train]]
+        donors = relabeller.skewed(rows, turn, rng) if turn else relabeller.flipped(rows)
+        return Trial("changed training labels", fold, (rows, donors), may_raise=True)
 
     def _ignores_labels(self) -> Conclusion:
         return Conclusion(

@@ -12,7 +12,7 @@ from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns,
 from ..probes.time_probes import TimeProbes, World
 from ..trials import Mask, Output, Probe, Trial
 from .dependent_rows import suspect_moments
-from .guards import FunctionInvestigation
+from .functions import FunctionInvestigation
 
 __tracebackhide__ = True
 
@@ -203,8 +203,7 @@ class TimeSearch:
         return bool(len(lost) <= np.sum(~before) or lost.min() >= moments.max(initial=0))
 
     def _accepts(self, world: World) -> bool:
-        list(self.investigation.outputs([world.real], baselines={world.real}))
-        return self.investigation.skipped.pop(world.real, None) is None
+        return self.investigation.aside(world.real, baseline=True) is not None
 
     def _due_to_ties(self) -> set[Key]:
         """The columns that differ only as an unstable sort orders ties by the number of rows."""

@@ -22,6 +22,8 @@ def _first_appearances(trial: Trial, labels: Labels) -> tuple[Rows, Rows]:
 
 
 def reorders_classes(probe: Probe, labels: Labels) -> bool:
+    if labels.task != "classification" or labels.several:
+        return False
     before, after = (_first_appearances(trial, labels)[0] for trial in (probe.real, probe.trial))
     return not np.array_equal(before, after)
 

@@ -145,7 +145,9 @@ class LabelProbes:
         last = len(split.folds) - 1
         self.skews = split.probes(_SKEWS[0], [0]) + split.probes(_SKEWS[1], [last] if last else [])
         self.in_other_worlds = list(self._worlds(movable))
-        self.broadest = self.in_other_worlds[-1]
+        # The first and the last world are the least alike, and the last moves the most choices.
+        _, first_world, *_, last_world, self.broadest = self.in_other_worlds
+        self.unlike_shuffles = [last_world, first_world]
         on_this_data = [*self.shuffles[:1], *split.probes(Relabelling.FLIPPED), *self.skews]
         # Fold by fold and the last fold last, so that a large true output is needed only once.
         ordered = sorted(dict.fromkeys(on_this_data), key=lambda p: split.reals.index(p.real))

@@ -1,11 +1,14 @@
 """State from the first call is named; state that cannot hide a leak is left alone."""
 
 import functools
+import logging
+import secrets
 
 import joblib
 import numpy as np
 import pytest
 from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import StandardScaler
 
 from pytest_leakaudit import audit_no_label_leakage, audit_no_preprocessing_leakage
@@ -29,6 +32,40 @@ class FitsOnce:
         labels = np.asarray(y)
         self.selector = self.selector or fit(X, labels)
         return self.selector.transform(X)
+
+    def through_a_helper(self, X, y):
+        if self.selector is None:
+            self.learn(X, y)
+        return self.selector.transform(X)
+
+    def learn(self, X, y):
+        self.selector = fit(X, y)
+
+
+def fitted_in_place(_):
+    selector = SelectKBest(k=3)
+
+    def step(X, y):
+        if not hasattr(selector, "scores_"):
+            selector.fit(X, y)
+        return selector.transform(X)
+
+    return step
+
+
+def cached_in_a_default(_):
+    def step(X, y, cache={}):  # noqa: B006
+        selector = cache.get("selector")
+        if selector is None:
+            selector = cache["selector"] = fit(X, y)
+        return selector.transform(X)
+
+    return step
+
+
+def cached_by_setdefault(_):
+    cache = {}
+    return lambda X, y: cache.setdefault(X.shape, fit(X, y)).transform(X)
 
 
 def loads_if_it_exists(folder):
@@ -74,19 +111,22 @@ STALE = [
     loads_if_it_exists,
     cached_on_features,
     lambda _: FitsOnce().in_one_expression,
+    lambda _: FitsOnce().through_a_helper,
     loads_or_catches,
-    cached_by_joblib,
+    fitted_in_place,
+    cached_in_a_default,
+    cached_by_setdefault,
 ]
 
 
-@pytest.mark.parametrize("make", STALE)
+@pytest.mark.parametrize("make", [*STALE, cached_by_joblib])
 def test_state_from_the_first_call_is_named(make, tmp_path):
     result = audit_no_label_leakage(make(tmp_path), *datasets.arrays())
     assert result.verdict == "inconclusive"
     assert "keeps state between calls: test_kept_state.py:" in result.headline
 
 
-@pytest.mark.parametrize("make", STALE[:3])
+@pytest.mark.parametrize("make", STALE)
 def test_so_is_state_from_before_the_audit(make, tmp_path):
     step = make(tmp_path)
     step(*datasets.arrays())
@@ -102,6 +142,34 @@ def test_a_scaler_fitted_once_is_named_by_the_preprocessing_audit():
         return fitted[0].transform(X)
 
     assert "keeps state" in audit_no_preprocessing_leakage(step, datasets.arrays()[0]).headline
+
+
+@pytest.mark.parametrize("audit", [audit_no_label_leakage, audit_no_preprocessing_leakage])
+def test_a_fit_to_the_first_fold_has_seen_the_held_out_rows_of_the_others(audit):
+    fitted = []
+
+    def step(X_train, y_train, X_test, y_test):
+        if not fitted:
+            fitted.append(fit(X_train, y_train))
+        return fitted[0].transform(X_train), fitted[0].transform(X_test)
+
+    X, y = datasets.arrays()
+    assert audit(step, X, y, cv=[(np.arange(60), np.arange(60, len(y)))]).verdict == "pass"
+    assert "keeps state" in audit(step, X, y).headline
+
+
+@pytest.mark.parametrize(("method", "verdict"), [("partial_fit", "inconclusive"), ("fit", "pass")])
+def test_a_model_that_goes_on_learning_from_fold_to_fold(method, verdict):
+    X, y = datasets.arrays()
+    model = SGDClassifier(random_state=0).fit(X[:20], y[:20])
+
+    def step(X, y, train, test):
+        noise = secrets.randbelow(1000) / 1000 if method == "fit" else 0
+        return getattr(model, method)(X[train], y[train]).decision_function(X[test]) + noise
+
+    result = audit_no_label_leakage(step, X, y)
+    assert result.verdict == verdict
+    assert ("`model` goes on learning" in result.headline) == (verdict != "pass")
 
 
 @functools.cache
@@ -135,5 +203,22 @@ def test_state_that_holds_no_held_out_label_passes(tmp_path):
             print(y_test.mean())
         return cache[key].transform(X_train), cache[key].transform(X_test)
 
-    for step in (label_free, keyed_on_all_inputs, keyed_on_the_training_rows) * 2:
+    log, tracker, seen = logging.getLogger(__name__), None, {}
+
+    def logs(X, y, train):
+        log.info("fitting")
+        seen.setdefault("labels", y)
+        if log.isEnabledFor(logging.NOTSET):
+            log.debug(y.mean())
+        if tracker is not None:
+            tracker.log(y.mean())
+        if np.isnan(X).any():
+            np.save(tmp_path / "labels", y)
+        try:
+            return np.abs(fit(X[train], y[train]).transform(X))
+        except ValueError:
+            log.error(X, y)
+            raise
+
+    for step in (label_free, keyed_on_all_inputs, keyed_on_the_training_rows, logs) * 2:
         assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"

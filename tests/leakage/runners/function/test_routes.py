@@ -3,6 +3,8 @@
 import functools
 import random
 import threading
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -76,6 +78,61 @@ def test_a_global_that_a_helper_reads(n_jobs):
 )
 def test_other_routes(step):
     assert audit_no_label_leakage(step, DATA[FEATURES], DATA["churn"]).verdict == "fail"
+
+
+class Pair(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Slotted:
+    y: np.ndarray
+
+
+def centred(X, y, rows):
+    return X - X[rows][y[rows] == 1].mean(axis=0)
+
+
+def ways_to_hold(labels):
+    """Functions that give the labels, each from another kind of variable."""
+    in_tuple, in_list, pair = (None, (labels,)), [labels], Pair(None, labels)
+    slotted = Slotted(labels)
+
+    class Holder:
+        y = property(lambda self: labels)
+
+    return {
+        "default": lambda y=labels: y,
+        "keyword default": lambda *, y=labels: y,
+        "nested tuple": lambda: in_tuple[1][0],
+        "list": lambda: in_list[0],
+        "named tuple": lambda: pair.y,
+        "slot": lambda: slotted.y,
+        "property": lambda: Holder().y,
+        "positional partial": functools.partial(np.asarray, labels),
+    }
+
+
+@pytest.mark.parametrize("way", ways_to_hold(None))
+def test_labels_in_any_kind_of_variable(way):
+    X, y = datasets.arrays()
+    labels = ways_to_hold(y)[way]
+    leaky = audit_no_label_leakage(lambda X, y: centred(X, labels(), slice(None)), X, y)
+    honest = audit_no_label_leakage(lambda X, y, train: centred(X, labels(), train), X, y)
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+    assert labels() is y
+
+
+def test_labels_in_a_torch_loader():
+    torch = pytest.importorskip("torch")
+    X, y = datasets.arrays()
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(torch.tensor(y)), 32)
+
+    def step(X, y):
+        return centred(X, torch.cat([batch for (batch,) in loader]).numpy(), slice(None))
+
+    assert audit_no_label_leakage(step, X, y).verdict == "fail"
 
 
 def test_the_notebooks_own_split():
@@ -152,6 +209,16 @@ def test_labels_read_from_a_file_are_named(tmp_path):
     )
     assert (with_labels.verdict, without.verdict) == ("inconclusive", "pass")
     assert "`loaded` holds the true ones" in with_labels.headline
+
+
+def test_so_are_labels_that_go_from_a_file_straight_into_a_fit(tmp_path):
+    X, y = datasets.arrays()
+    np.save(tmp_path / "y.npy", y)
+
+    def step(X, y):
+        return GaussianNB().fit(X, np.load(tmp_path / "y.npy")).predict_proba(X)[:, [0, 1, 0]]
+
+    assert "has its own labels" in audit_no_label_leakage(step, X, y).headline
 
 
 def test_perfect_predictions_are_no_copy_of_the_labels():

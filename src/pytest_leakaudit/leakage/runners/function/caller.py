@@ -29,6 +29,7 @@ from ...label_copies import find_label_copies
 from ...trials import Data, Skipped, Trial
 from .kept_state import stale_lines
 from .observing import Coverage, Observation
+from .outer_names import Variable
 from .routes import Routes, could_be_data
 from .subject import FRAME_NAMES, LABEL_NAMES, Subject
 
@@ -71,6 +72,8 @@ class Caller(Generic[Result]):
         self.seed = draw_seed(generator(seed, _CALL_STREAM))
         self.fits_all_rows = False  # it was seen to give a library the labels of every row
         self.own_labels: list[str] = []  # its variables that held true labels in spite of a probe
+        self.n_rechecks = 0
+        self.changes_defaults = False  # whether trials reach data in a parameter's default value
         self._routes: Routes | None = None
         self._coverage: list[Coverage] = []  # of the first calls that ended well
 
@@ -87,12 +90,17 @@ class Caller(Generic[Result]):
         """The outcome of each trial, in order. The first two calls show what state is kept."""
         here = max(0, 2 - len(self._coverage))
         later = map_jobs(self.call, trials[here:], n_jobs, describe=self._describe)
-        return chain(map(self.call_recorded, trials[:here]), later)
+        return chain(map(self._call_recorded, trials[:here]), later)
 
     def _describe(self, trial: Trial) -> str:
         return f"`{self.name}` on {trial.name}"
 
-    def call_recorded(self, trial: Trial) -> Result | Skipped:
+    def recheck(self, trial: Trial) -> None:
+        """Watch one more call, to clear a doubt that the first two have raised."""
+        self.n_rechecks += 1
+        self._call_recorded(trial)
+
+    def _call_recorded(self, trial: Trial) -> Result | Skipped:
         seen = Observation(self.data.n_rows)
         with self._prepared(trial) as (arguments, _):
             outcome = self._outcome(trial, arguments, seen.recording())
@@ -110,14 +118,22 @@ class Caller(Generic[Result]):
         seen.tables.clear()  # the tracer's frames may keep `seen` alive
         return outcome
 
-    def stale_lines(self, inputs: Collection[str]) -> list[tuple[str, int]]:
+    def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[tuple[str, int]]:
         """The lines that read these inputs, and that the recorded calls after the first skipped."""
         if self._routes is None or len(self._coverage) < 2:
             return []
-        names = [parameter for parameter, name in self.subject.inputs.items() if name in inputs]
-        routes = self._routes.routes
+        names, routes = self.subject.parameters_for(inputs), self._routes.routes
         names += [r.variable.name for r in routes if r.label_columns or "X" in inputs]
-        return stale_lines(self._coverage[0], set().union(*self._coverage[1:]), names)
+        first, *later = self._coverage
+        return stale_lines(first, set().union(*later), names, self.subject.parameters_for(keys))
+
+    @property
+    def spares_defaults(self) -> bool:
+        return bool(self._routes and self._routes.in_defaults) and not self.changes_defaults
+
+    @property
+    def outer_models(self) -> list[Variable]:
+        return self._routes.models if self._routes else []
 
     def call(self, trial: Trial) -> Result | Skipped:
         with self._prepared(trial) as (arguments, _):
@@ -152,7 +168,7 @@ class Caller(Generic[Result]):
             if trial.may_raise:  # warnings about our own odd inputs are of no use to the user
                 stack.enter_context(warnings.catch_warnings(action="ignore"))
             self._routes = self._routes or Routes(self.subject.function, self.data, trial.fold)
-            outer = stack.enter_context(self._routes.showing(trial))
+            outer = stack.enter_context(self._routes.showing(trial, self.changes_defaults))
             stack.enter_context(self._loan.locked())
             stack.enter_context(seeded_globals(self.seed))
             yield arguments, outer

@@ -1,4 +1,4 @@
-"""Find code that reads the data in the first call only, and keeps the result for later calls.
+"""Find code that reads the data in one call only, and keeps the result for later calls.
 
 Such state saw the true held-out rows, and no probe can reach it: a selector that is fitted if not
 yet fitted, a file that is loaded if it exists, a cache keyed on the features alone.
@@ -7,121 +7,122 @@ yet fitted, a file that is loaded if it exists, a cache keyed on the features al
 import ast
 import dis
 import linecache
-from collections.abc import Collection, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
 from types import CodeType
 from typing import NamedTuple
 
+from .name_flow import derived_names, files_shared, names_read, objects_read, outer_writes
 from .observing import Coverage
 
 _FILE_CHECKS = {"exists", "isfile", "is_file"}
 
+Code = Sequence[ast.stmt | ast.expr]
 
-class _Step(NamedTuple):
-    """One instruction of a function that ran."""
 
+class _Instruction(NamedTuple):
+    position: tuple[int, int]
     path: str
     function: str
-    position: tuple[int, int]
     loads: frozenset[object]
     ran_first: bool
     ran_later: bool
 
 
-def stale_lines(first: Coverage, later: Coverage, inputs: Collection[str]) -> list[tuple[str, int]]:
+def stale_lines(
+    first: Coverage, later: Coverage, inputs: Collection[str], keys: Collection[str] = ()
+) -> list[tuple[str, int]]:
     """The lines that read `inputs`, or values made from them, and that `later` calls passed over.
 
-    Either they ran in the `first` call, or they fill the very state whose presence skips them.
+    Either they ran in the `first` call, or they fill the very state whose presence skips them. A
+    cache may be keyed on the inputs, or on `keys`.
     """
     steps = [step for code in {code for code, _ in first} for step in _steps(code, first, later)]
-    if all(step.ran_later for step in steps if step.loads):
+    if all(step.ran_later and "setdefault" not in step.loads for step in steps if step.loads):
         return []
-    functions = [found for path in {s.path for s in steps} for found in _functions(path, steps)]
-    tainted = _derived_names(set(inputs), [function for function, _ in functions])
-    stale = [step for step in steps if step.ran_first]
-    for function, own_steps in functions:
-        stale += _steps_in(_memoised(function, own_steps, tainted), own_steps)
-    return sorted({(s.path, s.position[0]) for s in stale if not s.ran_later and s.loads & tainted})
+    functions = [found for path in {step.path for step in steps} for found in _parsed(path, steps)]
+    tainted = derived_names(inputs, [node for f in functions for node in ast.walk(f.node)])
+    running = [node for function in functions for node in function.running]
+    keyed, in_use = derived_names([*inputs, *keys], running), objects_read(running)
+    stale = [step for step in steps if step.ran_first and not step.ran_later]
+    stale += [step for function in functions for step in function.cache_fills(keyed, in_use)]
+    return sorted({(step.path, step.position[0]) for step in stale if step.loads & tainted})
 
 
-def _steps(code: CodeType, first: Coverage, later: Coverage) -> Iterator[_Step]:
+def _steps(code: CodeType, first: Coverage, later: Coverage) -> Iterator[_Instruction]:
     for instruction in dis.get_instructions(code):
         where, name, key = instruction.positions, instruction.argval, (code, instruction.offset)
         if where is not None and where.lineno is not None:
             loads = instruction.opname.startswith("LOAD") and "CONST" not in instruction.opname
             names = frozenset(name if isinstance(name, tuple) else [name]) if loads else frozenset()
-            position = where.lineno, where.col_offset or 0
-            yield _Step(code.co_filename, code.co_name, position, names, key in first, key in later)
+            place = (where.lineno, where.col_offset or 0), code.co_filename, code.co_name
+            yield _Instruction(*place, names, key in first, key in later)
 
 
-def _functions(path: str, steps: list[_Step]) -> Iterator[tuple[ast.FunctionDef, list[_Step]]]:
-    """The functions of a file that ran, each with its instructions."""
+def _parsed(path: str, steps: list[_Instruction]) -> Iterator["_Function"]:
+    """The functions of a file that ran."""
     try:
         tree = ast.parse("".join(linecache.getlines(path)))
     except SyntaxError:  # a file that has changed since
         return
-    in_file = [step for step in steps if step.path == path]
+    in_file = sorted((step for step in steps if step.path == path), key=lambda step: step.position)
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
-            own = _steps_in(node.body, [step for step in in_file if step.function == node.name])
-            if own:
-                yield node, own
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            name = getattr(node, "name", "<lambda>")
+            if own := [step for step in _within([node], in_file) if step.function == name]:
+                yield _Function(node, tree, own)
 
 
-def _steps_in(block: Iterable[ast.stmt], steps: list[_Step]) -> list[_Step]:
-    spans = [((n.lineno, n.col_offset), (n.end_lineno or 0, n.end_col_offset or 0)) for n in block]
-    return [step for step in steps if any(start <= step.position < end for start, end in spans)]
+def _within(code: Code, steps: list[_Instruction]) -> Iterator[_Instruction]:
+    for node in code:
+        ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+        start, stop = (bisect_left(steps, end, key=lambda step: step.position) for end in ends)
+        yield from steps[start:stop]
 
 
-def _names(*nodes: ast.AST) -> set[str]:
-    return {_name(part) for node in nodes for part in ast.walk(node)} - {""}
+class _Function:
+    """A function's source beside its instructions. `running` is the part that later calls ran."""
 
+    def __init__(
+        self, node: ast.FunctionDef | ast.Lambda, file: ast.Module, steps: list[_Instruction]
+    ) -> None:
+        self.node, self.file, self.steps = node, file, steps
+        parts = (p for p in ast.walk(node) if isinstance(p, ast.stmt | ast.Call | ast.Lambda))
+        self.running = [part for part in parts if not self._skipped([part])]
 
-def _name(node: ast.AST) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+    def cache_fills(self, keyed: set[str], in_use: set[str]) -> Iterator[_Instruction]:
+        """The code that went unused because what it would have stored was there already."""
+        for test, unused, stores in self._choices():
+            if not unused:
+                continue
+            state = outer_writes(stores, self.node, self.file, in_use)
+            tested = names_read(*test)
+            is_there = tested & derived_names(state | _FILE_CHECKS, self.running)
+            if (is_there or files_shared(test, unused)) and not tested & (keyed - state):
+                yield from _within(unused, self.steps)
 
+    def _choices(self) -> Iterator[tuple[Code, Code, Code]]:
+        """For each choice that was made: its test, the code not chosen, and what that stores by."""
+        for node in self.running:
+            match node:
+                case ast.If(test, body, orelse):
+                    unused = self._skipped([*body, *orelse, *self._after_return(node)])
+                    yield [test], unused, unused
+                case ast.Try(body, handlers):
+                    handling = [line for handler in handlers for line in handler.body]
+                    unused = self._skipped([*handling, *self._after_return(node)])
+                    yield body, unused, unused
+                case ast.Assign(value=ast.IfExp(test, body, orelse)):
+                    yield [test], self._skipped([body, orelse]), [node]
+                case ast.Assign(value=ast.BoolOp(values=[test, *others])):
+                    yield [test], self._skipped(others), [node]
+                case ast.Call(ast.Attribute(cache, "setdefault"), [key, default]):
+                    yield [cache, key], [default], [ast.Expr(node)]
 
-def _written(node: ast.AST) -> Iterator[ast.expr]:
-    """The names and attributes that are bound in `node`, or get an item."""
-    for part in ast.walk(node):
-        if isinstance(part, ast.expr) and isinstance(getattr(part, "ctx", None), ast.Store):
-            yield part.value if isinstance(part, ast.Subscript) else part
+    def _after_return(self, branch: ast.If | ast.Try) -> Code:
+        returns = isinstance(branch.body[-1], ast.Return) and not self._skipped(branch.body[-1:])
+        body = self.node.body if returns and isinstance(self.node, ast.FunctionDef) else []
+        return [line for line in body if line.lineno > branch.lineno]
 
-
-def _derived_names(names: set[str], functions: list[ast.FunctionDef]) -> set[str]:
-    """Follow assignments and calls by name alone, which can only err towards too many."""
-    parameters = {f.name: [a.arg for a in f.args.args if a.arg != "self"] for f in functions}
-    flows: list[tuple[set[str], set[str]]] = []
-    for node in (node for function in functions for node in ast.walk(function)):
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-            flows.append((_names(node.value), set(map(_name, _written(node)))))
-        elif isinstance(node, ast.Call) and (callee := parameters.get(_name(node.func))):
-            flows += [(_names(a), {p}) for a, p in zip(node.args, callee, strict=False)]
-            flows += [(_names(k.value), {k.arg}) for k in node.keywords if k.arg]
-    while grown := {n for read, written in flows if read & names for n in written} - names - {""}:
-        names |= grown
-    return names
-
-
-def _memoised(
-    function: ast.FunctionDef, steps: list[_Step], tainted: set[str]
-) -> Iterator[ast.stmt]:
-    """The statements that an `if` skipped because state from before the audit was there."""
-
-    def ran(statement: ast.stmt) -> bool:
-        return any(step.ran_later for step in _steps_in([statement], steps))
-
-    nodes = list(ast.walk(function))
-    outer = {n for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names}
-    bound = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    local = {*bound, *(node.arg for node in nodes if isinstance(node, ast.arg))} - outer
-    for branch in (node for node in nodes if isinstance(node, ast.If) and ran(node)):
-        reach = [*branch.body, *branch.orelse]
-        if isinstance(branch.body[-1], ast.Return) and ran(branch.body[-1]):
-            reach += [node for node in function.body if node.lineno > branch.lineno]
-        skipped = [statement for statement in reach if not ran(statement)]
-        targets = (target for statement in skipped for target in _written(statement))
-        lasting = {_name(t) for t in targets if not (isinstance(t, ast.Name) and t.id in local)}
-        texts = {n.value for n in ast.walk(branch.test) if isinstance(n, ast.Constant)}  # hasattr
-        keyed_on_inputs = _names(branch.test) & (tainted - lasting)
-        if (_names(branch.test) | texts) & (lasting | _FILE_CHECKS) and not keyed_on_inputs:
-            yield from skipped
+    def _skipped(self, code: Code) -> Code:
+        return [n for n in code if not any(step.ran_later for step in _within([n], self.steps))]

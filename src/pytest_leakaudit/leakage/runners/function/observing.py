@@ -26,7 +26,7 @@ class Observation:
     length: int
     coverage: Coverage = field(default_factory=set)
     fits_all_rows: bool = False  # a library was given an `X`, and a `y` for every row
-    tables: dict[str, Table] = field(default_factory=dict)  # local variables with every row
+    tables: dict[str, Table] = field(default_factory=dict)  # those with every row, by name
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -44,21 +44,22 @@ class Observation:
         if code.co_filename == "<string>" or not is_user_file(code.co_filename):
             parameters = code.co_varnames[: code.co_argcount]
             if "X" in parameters and "y" in parameters:
-                self.fits_all_rows |= self._has_every_row(frame.f_locals.get("y"))
+                self.fits_all_rows |= self._note(f"{code.co_name}(y=...)", frame.f_locals.get("y"))
             return None
         if not self._visit(code, None):
             return None
         frame.f_trace, frame.f_trace_opcodes = self._in_frame, True
         return self._in_frame
 
-    def _in_frame(self, frame: FrameType, event: str, _: Any) -> Any:
+    def _in_frame(self, frame: FrameType, event: str, returned: Any) -> Any:
         code = frame.f_code
         if event == "opcode":
             self.coverage.add((code, frame.f_lasti))
         elif event == "return" and code.co_flags & inspect.CO_NEWLOCALS:
-            own = code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]
             variables = frame.f_locals
-            self.tables |= {n: variables[n] for n in own if self._has_every_row(variables.get(n))}
+            for name in code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]:
+                self._note(name, variables.get(name))
+            self._note(f"{code.co_name}()", returned)
         else:
             frame.f_trace_opcodes = self._visit(code, frame.f_lineno)
         return self._in_frame
@@ -67,5 +68,7 @@ class Observation:
         self._visits[id(code), line] += 1
         return self._visits[id(code), line] <= _MOST_VISITS
 
-    def _has_every_row(self, value: Any) -> bool:
-        return is_table(value) and n_rows(value) == self.length
+    def _note(self, name: str, value: Any) -> bool:
+        if has_every_row := is_table(value) and n_rows(value) == self.length:
+            self.tables.setdefault(name, value)
+        return has_every_row

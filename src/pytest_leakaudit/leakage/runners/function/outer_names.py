@@ -1,98 +1,107 @@
 """The variables that a function can reach without its arguments: globals, closures, attributes."""
 
-import functools
+import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ....core.parallel import is_user_file
+from ....core.tables import is_table
 
-# A dict of settings or data sets is small; a larger one is itself data.
-_MOST_KEYS = 100
+# A container of settings or data sets is small; a larger one is itself data.
+_MOST_KEYS, _MOST_ITEMS = 100, 20
 
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """`owner` is a namespace, or else a closure cell or a class that has `key` as an attribute."""
+    """`owner` is the object that stores it."""
 
     name: str
-    owner: Any
-    key: Any
+    owner: object
     value: Any
+    assign: Callable[[Any], object]
 
     @contextmanager
     def bound_to(self, value: Any) -> Iterator[None]:
-        assign = (
-            self.owner.__setitem__
-            if isinstance(self.owner, dict)
-            else functools.partial(setattr, self.owner)
-        )
-        assign(self.key, value)
+        self.assign(value)
         try:
             yield
         finally:
-            assign(self.key, self.value)
+            with suppress(IndexError):  # the call has emptied the list that held it
+                self.assign(self.value)
 
 
-def outer_variables(fn: Any) -> list[Variable]:
+def outer_variables(fn: Any, *, defaults: bool) -> list[Variable]:
     """Those that `fn` names, and those of the user's own functions and objects among them."""
-    variables: dict[tuple[int, Any], Variable] = {}
+    variables: dict[tuple[int, str], Variable] = {}
     queue, seen = [fn], set()
     for value in queue:
         if id(value) in seen:
             continue
         seen.add(id(value))
         queue += _callables_in(value)
-        for variable in _variables_of(value, is_audited=value is fn):
-            variables.setdefault((id(variable.owner), variable.key), variable)
+        for variable in _with_tuple_items(_variables_of(value, value is fn, defaults)):
+            variables.setdefault((id(variable.owner), variable.name), variable)
             queue.append(variable.value)
     return list(variables.values())
 
 
 def _callables_in(value: Any) -> list[Any]:
-    if isinstance(value, MethodType):
-        return [value.__func__, value.__self__]
-    if isinstance(value, functools.partial):
-        return [value.func, *value.args]
-    if isinstance(value, staticmethod | classmethod):
-        return [value.__func__]
-    if isinstance(value, FunctionType):
-        return [getattr(value, "__wrapped__", None)]
-    return [
-        base
-        for base in (value if isinstance(value, type) else type(value)).__mro__
-        if _is_users(base)
-    ]
+    match value:
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case partial() | cached_property():
+            return [value.func]
+        case property():
+            return [value.fget]
+        case staticmethod() | classmethod():
+            return [value.__func__]
+    classes = (value if isinstance(value, type) else type(value)).__mro__
+    return [inspect.getattr_static(value, "__wrapped__", None), *filter(_is_users, classes)]
 
 
-def _variables_of(value: Any, is_audited: bool) -> Iterator[Variable]:
+def _variables_of(value: Any, is_audited: bool, defaults: bool) -> Iterator[Variable]:
     if isinstance(value, FunctionType):
         if is_audited or is_user_file(value.__code__.co_filename):
             yield from _variables_of_function(value)
-    elif isinstance(value, functools.partial):
-        yield from _entries(value.keywords)
-    elif isinstance(value, dict):
-        yield from _entries(value) if len(value) <= _MOST_KEYS else ()
+            yield from _defaults_of(value) if defaults else ()
+    elif isinstance(value, partial):
+        yield from _items(value.keywords)
+        yield Variable("args", value, value.args, partial(_set_arguments, value))
+    elif isinstance(value, dict | list):
+        if len(value) <= (_MOST_KEYS if isinstance(value, dict) else _MOST_ITEMS):
+            yield from _items(value)
     elif isinstance(value, type):
-        members = vars(value).items() if _is_users(value) else ()
-        yield from (Variable(name, value, name, member) for name, member in members)
+        for name, member in vars(value).items() if _is_users(value) else ():
+            yield Variable(name, value, member, partial(setattr, value, name))
     elif isinstance(value, SimpleNamespace) or _is_users(type(value)):
-        yield from _entries(getattr(value, "__dict__", {}))
+        yield from _items(getattr(value, "__dict__", {}))
+        for name, slot in inspect.getmembers_static(type(value), inspect.ismemberdescriptor):
+            with suppress(AttributeError):  # not yet assigned
+                yield Variable(name, value, slot.__get__(value), partial(slot.__set__, value))
+    elif isinstance(value, Sized) and not is_table(value):  # a library's data set or loader
+        yield from (v for v in _items(getattr(value, "__dict__", {})) if v.name[0] != "_")
 
 
 def _variables_of_function(fn: FunctionType) -> Iterator[Variable]:
     for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
-            yield Variable(name, cell, "cell_contents", cell.cell_contents)
+            yield Variable(name, cell, cell.cell_contents, partial(setattr, cell, "cell_contents"))
     names = set(_names_in(fn.__code__))
-    for variable in _entries(fn.__globals__, names):
+    for variable in _items(fn.__globals__, names):
         yield variable
         module = variable.value
         if isinstance(module, ModuleType) and _is_users_module(vars(module)):
-            yield from _entries(vars(module), names)
+            yield from _items(vars(module), names)
+
+
+def _defaults_of(fn: FunctionType) -> list[Variable]:
+    positional = Variable("defaults", fn, fn.__defaults__, partial(setattr, fn, "__defaults__"))
+    return [positional, *_items(fn.__kwdefaults__ or {})]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -102,9 +111,36 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _entries(namespace: dict[Any, Any], names: set[str] | None = None) -> list[Variable]:
-    keys = [key for key in namespace if names is None or key in names]
-    return [Variable(str(key), namespace, key, namespace[key]) for key in keys]
+def _items(holder: Any, names: set[str] | None = None) -> list[Variable]:
+    keys = holder if isinstance(holder, dict) else range(len(holder))
+    return [
+        Variable(str(key), holder, holder[key], partial(holder.__setitem__, key))
+        for key in keys
+        if names is None or key in names
+    ]
+
+
+def _with_tuple_items(variables: Iterable[Variable]) -> Iterator[Variable]:
+    """A tuple cannot change, so to assign an item is to assign its variable a new tuple."""
+    for variable in variables:
+        yield variable
+        kind = type(variable.value)
+        if (kind is tuple or hasattr(kind, "_make")) and len(variable.value) <= _MOST_ITEMS:
+            items = list(variable.value)
+            yield from _with_tuple_items(
+                Variable(str(place), items, item, partial(_set_item, variable, items, place))
+                for place, item in enumerate(variable.value)
+            )
+
+
+def _set_item(variable: Variable, items: list[Any], place: int, item: Any) -> None:
+    items[place], original = item, variable.value
+    restored = all(a is b for a, b in zip(items, original, strict=True))
+    variable.assign(original if restored else tuple.__new__(type(original), items))
+
+
+def _set_arguments(function: Any, arguments: tuple[Any, ...]) -> None:
+    function.__setstate__((function.func, arguments, function.keywords, vars(function)))
 
 
 def _is_users(kind: type) -> bool:

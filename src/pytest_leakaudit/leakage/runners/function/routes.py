@@ -48,33 +48,37 @@ class Route:
 class Routes:
     def __init__(self, fn: Any, data: Data, fold: Fold | None) -> None:
         self.data = data
-        variables = outer_variables(fn)
+        variables = outer_variables(fn, defaults=True)
         self.generators = [v.value for v in variables if isinstance(v.value, _GENERATORS)]
+        self.models = [v for v in variables if _is_model(v.value)]
         tables = [v for v in variables if could_be_data(v.value, data.n_rows)]
         # Labels alone do not say whose they are, but the table beside them or the split may.
         row_sets = [np.arange(data.n_rows), *(() if fold is None else (fold.test, fold.train))]
         row_sets += [rows for v in tables if (rows := self._rows_in(v.value)) is not None]
         found = (self._route(variable, row_sets) for variable in tables)
         self.routes = [route for route in found if route is not None]
+        named = {id(v.value) for v in outer_variables(fn, defaults=False)} if self.routes else ()
+        self.in_defaults = [route for route in self.routes if id(route.variable.value) not in named]
 
     @contextmanager
-    def showing(self, trial: Trial) -> Iterator[dict[str, Table]]:
+    def showing(self, trial: Trial, defaults: bool) -> Iterator[dict[str, Table]]:
         """Bind each variable to the trial's values, and rewind the user's generators afterwards."""
         with ExitStack() as stack:
             for rng in self.generators:
                 _rewind_on_exit(rng, stack)
             shown = {}
-            for number, route in enumerate(self.routes):
-                shown[name := f"{route.variable.name} {number}"] = self._shown(route, trial)
+            routes = [route for route in self.routes if defaults or route not in self.in_defaults]
+            has_features = any(route.feature_columns for route in routes)
+            X = trial.edit(self.data.X) if trial.edit and has_features else None
+            for number, route in enumerate(routes):
+                shown[name := f"{route.variable.name} {number}"] = self._shown(route, trial, X)
                 stack.enter_context(route.variable.bound_to(shown[name]))
             yield shown
 
-    def _shown(self, route: Route, trial: Trial) -> Table:
+    def _shown(self, route: Route, trial: Trial, edited: Table | None) -> Table:
         table, rows, data = route.variable.value, route.rows, self.data
-        if trial.edit is not None and route.feature_columns:
-            table = with_columns_of(
-                table, route.feature_columns, take_rows(trial.edit(data.X), rows)
-            )
+        if edited is not None and route.feature_columns:
+            table = with_columns_of(table, route.feature_columns, take_rows(edited, rows))
         if trial.relabel is not None and route.label_columns and data.labels is not None:
             codes = data.labels.codes
             # A row of this table with the label to be shown, or else the row's own.
@@ -129,6 +133,11 @@ class Routes:
 
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+def _is_model(value: Any) -> bool:
+    """An estimator, or a torch module."""
+    return any(callable(getattr(type(value), method, None)) for method in ("fit", "state_dict"))
 
 
 def _rewind_on_exit(rng: Any, stack: ExitStack) -> None:

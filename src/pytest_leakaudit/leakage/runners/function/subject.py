@@ -15,9 +15,9 @@ LABEL_NAMES = frozenset({"y", "y_train", "y_test"})
 HELD_OUT_LABEL_NAMES = ("y", "y_test", "df", "test_df")
 HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
 TRAINING_LABEL_NAMES = ("y", "y_train", "df", "train_df")
-WHOLE_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path")
+TRAINING_FEATURE_NAMES = ("X", "X_train", "df", "train_df")
 SPLIT_NAMES = ("train", "test", "X_train", "X_test", "y_train", "y_test", "train_df", "test_df")
-ALL_NAMES = (*WHOLE_NAMES, *SPLIT_NAMES)
+ALL_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path", *SPLIT_NAMES)
 
 _SIDE_WORDS = (("train", "train tr trn training"), ("test", "test te tst val valid holdout"))
 _KIND_WORDS = (
@@ -43,7 +43,10 @@ class Subject:
     inputs: dict[str, str]
 
     def asks_for(self, names: Collection[str]) -> bool:
-        return any(name in names for name in self.inputs.values())
+        return bool(self.parameters_for(names))
+
+    def parameters_for(self, names: Collection[str]) -> list[str]:
+        return [parameter for parameter, name in self.inputs.items() if name in names]
 
 
 def read_subject(

@@ -1,0 +1,94 @@
+"""Checks that a function responds to its inputs at all, or else no probe could have failed it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...core.lending import TALL
+from ...core.seeds import generator
+from ...core.tables import n_rows, refill_rows, take_rows
+from ...core.text import first_few
+from ..runners.function.subject import HELD_OUT_FEATURE_NAMES, TRAINING_FEATURE_NAMES
+from ..trials import Fold, Output, Probe, Trial
+from .conclusions import Conclusion
+from .functions import FunctionInvestigation
+from .guards import kept_from_another_fold, kept_state
+
+__tracebackhide__ = True
+
+_STREAM = 4
+
+SEED_IT = "Seed its generators from the `seed` argument"
+
+
+def responds(investigation: FunctionInvestigation, real: Trial, changed: Trial) -> bool:
+    """Whether a steady column shows the change. To raise over it is to have read it."""
+    baseline = _thinned(investigation.real_output(real))
+    investigation.release_large_output()
+    if (other := investigation.aside(changed)) is None:
+        return True
+    differing = investigation.comparer.changed_in_place(baseline, _thinned(other))
+    return bool(investigation.steady(differing))
+
+
+def _thinned(output: Output) -> Output:
+    """A change of every row shows in some thousands of them as well as in all."""
+    rows = [np.arange(0, n := n_rows(part.table), n // TALL + 1) for part in output.parts]
+    pairs = zip(output.parts, rows, strict=True)
+    return replace(output, parts=tuple(replace(p, table=take_rows(p.table, r)) for p, r in pairs))
+
+
+def responds_to_features(investigation: FunctionInvestigation, real: Trial) -> bool:
+    length = investigation.data.n_rows
+    # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
+    donors = generator(investigation.runner.seed, _STREAM).integers(length, size=length)
+    edit = partial(refill_rows, donors=donors)
+    return responds(
+        investigation, real, Trial("redrawn features", real.fold, edit=edit, may_raise=True)
+    )
+
+
+def _responds_to_labels(investigation: FunctionInvestigation, real: Trial) -> bool:
+    """Lags of the labels need no features."""
+    if (labels := investigation.data.labels) is None or real.fold is not None:
+        return False
+    rows = np.flatnonzero(labels.known)
+    relabel = rows, generator(investigation.runner.seed, _STREAM).choice(rows, len(rows))
+    return responds(investigation, real, Trial("redrawn labels", None, relabel, may_raise=True))
+
+
+def ignores_features(investigation: FunctionInvestigation) -> Conclusion:
+    return Conclusion(
+        "inconclusive",
+        f"what `{investigation.name}` returns does not change when X does",
+        "It may return a cached result or read an old file, and then no probe reaches it. Turn "
+        "the cache off, and write files under the `tmp_path` argument.",
+    )
+
+
+def too_noisy(investigation: FunctionInvestigation, or_else: str) -> Conclusion:
+    columns = first_few(sorted({str(name) for _, name in investigation.noisy}))
+    headline = f"reruns of `{investigation.name}` on the same input differ in: {columns}"
+    return Conclusion("inconclusive", headline, f"{SEED_IT}, or {or_else}.")
+
+
+def could_not_fail(
+    investigation: FunctionInvestigation, probes: list[Probe], folds: Sequence[Fold] = ()
+) -> Conclusion | None:
+    """For an audit of features in which no probe changed the output: why it may not pass."""
+    if investigation.noisy:
+        return too_noisy(investigation, "list those columns in `ignore`")
+    if all(probe.watch is None or probe.watch.all() for probe in investigation.ran(probes)):
+        headline = f"`{investigation.name}` raised on every changed input"
+        advice = "Have it accept other values and fewer rows, and check its inputs elsewhere."
+        return Conclusion("inconclusive", headline, advice)
+    runner, real = investigation.runner, probes[0].real
+    if stale := kept_state(runner, real, HELD_OUT_FEATURE_NAMES) or kept_from_another_fold(
+        runner, real, TRAINING_FEATURE_NAMES, folds
+    ):
+        return stale
+    if responds_to_features(investigation, real) or _responds_to_labels(investigation, real):
+        return None
+    return ignores_features(investigation)

@@ -1,0 +1,106 @@
+"""How values flow through source code, by their names alone, which errs towards too many."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+
+
+def _walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return (part for node in nodes for part in ast.walk(node))
+
+
+def _name(node: ast.AST) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _is_stored(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
+def _targets(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """The names and attributes that are bound, or get an item."""
+    stored = filter(_is_stored, _walk(nodes))
+    return [part.value if isinstance(part, ast.Subscript) else part for part in stored]
+
+
+def names_read(*nodes: ast.AST) -> set[str]:
+    """Names, attributes, and the attribute that `hasattr` or `getattr` asks for."""
+    parts = [part for part in _walk(nodes) if not _is_stored(part)]
+    asks = (p for p in parts if isinstance(p, ast.Call) and _name(p.func).endswith("attr"))
+    texts = {str(a.value) for call in asks for a in call.args if isinstance(a, ast.Constant)}
+    return {_name(part) for part in parts} - {""} | texts
+
+
+def objects_read(nodes: Iterable[ast.AST]) -> set[str]:
+    """The objects that a value is taken from, which a mere logger is not."""
+    parts = _walk(node for node in nodes if isinstance(node, ast.Assign | ast.Return | ast.Lambda))
+    return {_name(part.value) for part in parts if isinstance(part, ast.Attribute | ast.Subscript)}
+
+
+def derived_names(names: Iterable[str], nodes: Sequence[ast.AST]) -> set[str]:
+    """`names`, and all that the assignments and calls among `nodes` make from them."""
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
+    parameters = {f.name: [a.arg for a in f.args.args if a.arg != "self"] for f in functions}
+    flows: list[tuple[set[str], set[str]]] = []
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
+            flows.append((names_read(node.value), set(map(_name, _targets([node])))))
+        elif isinstance(node, ast.Call) and (callee := parameters.get(_name(node.func))):
+            flows += [(names_read(a), {p}) for a, p in zip(node.args, callee, strict=False)]
+            flows += [(names_read(k.value), {k.arg}) for k in node.keywords if k.arg]
+    found = set(names)
+    while grown := {n for read, written in flows if read & found for n in written} - found - {""}:
+        found |= grown
+    return found
+
+
+def outer_writes(
+    code: Sequence[ast.AST],
+    function: ast.FunctionDef | ast.Lambda,
+    file: ast.Module,
+    in_use: set[str],
+) -> set[str]:
+    """What outlives the call, of all that `code` and the functions that it calls change.
+
+    A method that is called for no result changes its object, if that is one of those `in_use`.
+    """
+    called = {_name(part.func) for part in _walk(code) if isinstance(part, ast.Call)}
+    helpers = [f for f in ast.walk(file) if isinstance(f, ast.FunctionDef) and f.name in called]
+    modules = {(n.asname or n.name) for n in ast.walk(file) if isinstance(n, ast.alias)}
+    changed: set[str] = set()
+    for scope, lines in [(function, code), *((helper, helper.body) for helper in helpers)]:
+        methods = (call.func for call in _commands(lines))
+        objects = [method.value for method in methods if isinstance(method, ast.Attribute)]
+        targets = _targets(lines) + [one for one in objects if _name(one) in in_use - modules]
+        local = _local_names(scope)
+        changed |= {_name(t) for t in targets if not (isinstance(t, ast.Name) and t.id in local)}
+    return changed
+
+
+def files_shared(test: Sequence[ast.AST], unused: Sequence[ast.AST]) -> bool:
+    """Whether the statements of a `try` read a path that the `unused` code would write."""
+    reads = (
+        p for p in _walk(n for n in test if isinstance(n, ast.stmt)) if isinstance(p, ast.Call)
+    )
+    read, written = (
+        {ast.dump(argument) for call in calls for argument in call.args}
+        for calls in (reads, _commands(unused))
+    )
+    return bool(read & written) and not any(isinstance(line, ast.Raise) for line in unused)
+
+
+def _commands(code: Iterable[ast.AST]) -> Iterator[ast.Call]:
+    """The calls that are made for their effect: a statement by itself, or a `with`."""
+    for part in _walk(code):
+        match part:
+            case ast.Expr(ast.Call() as call) | ast.withitem(ast.Call() as call):
+                yield call
+
+
+def _local_names(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    """A parameter whose default is a dict or a list outlives the call, as a global does."""
+    parts, signature = list(ast.walk(function)), function.args
+    outer = {name for p in parts if isinstance(p, ast.Global | ast.Nonlocal) for name in p.names}
+    defaults = zip(signature.args[::-1], signature.defaults[::-1], strict=False)
+    outer |= {one.arg for one, default in defaults if isinstance(default, ast.Dict | ast.List)}
+    bound = {part.id for part in parts if isinstance(part, ast.Name) and _is_stored(part)}
+    return (bound | {part.arg for part in parts if isinstance(part, ast.arg)}) - outer
