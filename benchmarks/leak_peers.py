@@ -57,7 +57,7 @@ def above_chance(fn, X, y, options, seed):
     rows, values = [p.rows for p in predicted], [p.values for p in predicted]
     if labels.task == "regression":  # R² has no fixed chance level
         return np.corrcoef(labels.values[rows[0]], values[0])[0, 1]
-    return scorer(rows, values) - 0.5
+    return scorer.score(np.concatenate(rows), np.concatenate(values)) - 0.5
 
 
 def leakly_flags(fn, case):

@@ -72,10 +72,8 @@ class ChanceResult(AuditResult):
 
     @property
     def figure(self) -> Figure:
-        interval = self.interval and (
-            self.interval[0] - self.chance,
-            self.interval[1] - self.chance,
-        )
+        ends = self.interval
+        interval = ends and (ends[0] - self.chance, ends[1] - self.chance)
         return Figure("gain over chance", self.mean - self.chance, interval)
 
     def details(self) -> Iterator[str]:
@@ -165,7 +163,7 @@ def audit_chance_under_null(
         subject = replace(subject, inputs=inputs)
     runs = _NullRuns(Caller(subject, data, seed, _read_score), seed, n_jobs)
     outcome, estimate = runs.decide(rule)
-    headline, advice = _WORDING[outcome]
+    headline, advice = outcome.value
     facts = {"fn": f"`{subject.name}`", "mean": estimate.mean, "n_unscored": len(runs.errors)}
     found = Conclusion(outcome.verdict, headline.format(**facts), advice and advice.format(**facts))
     if found.verdict == "pass":  # unless work on the first labels was reused for all the others
@@ -187,39 +185,6 @@ def audit_chance_under_null(
 
 
 assert_chance_under_null = asserting(audit_chance_under_null)
-
-_WORDING: dict[Outcome, tuple[str, str | None]] = {
-    Outcome.AT_CHANCE: ("{fn} scores at chance on permuted labels", None),
-    Outcome.ABOVE: (
-        "{fn} beats chance on labels that mean nothing",
-        "Split first, keeping each group and its copies on one side. Then select, resample and "
-        "choose seeds or settings on the training rows alone.",
-    ),
-    Outcome.CONSTANT: (
-        "{fn} returns the same score whatever the labels",
-        "It may read the labels from a file, return a cached score, or always predict one class. "
-        "Use the y passed in, and a score such as held-out ROC-AUC.",
-    ),
-    Outcome.BELOW: (
-        "{fn} scores {mean:.2f} on noise, so far below `chance` that a leak could not be seen",
-        "If you trust it as it is, use chance={mean:.2f}. To test it, return a score whose level "
-        "on noise is known, such as ROC-AUC with chance=0.5: that of accuracy depends on the "
-        "model. Higher must be better.",
-    ),
-    Outcome.UNSCORED: (
-        "{fn} gives no score on {n_unscored} permutations, so a gain cannot be ruled out",
-        "Select features inside each training fold, and have a fold in which none is kept score "
-        "as a constant prediction does. Stratify the split by the y passed in.",
-    ),
-    Outcome.TOO_SMALL: (
-        "the labels can be arranged in too few ways to tell whether {fn} beats chance",
-        "Audit more rows, or more groups: at least three of each class.",
-    ),
-    Outcome.UNDECIDED: (
-        "too few permutations to tell whether {fn} beats chance",
-        "Raise n_repeats, or return a steadier score, such as a mean over folds.",
-    ),
-}
 
 
 class _NullRuns:
@@ -313,9 +278,7 @@ def _read_experiment(fn: Any, data: Data) -> Subject:
         return read_subject(fn, (*_OFFERED, "df"), absent=absent_inputs(data))
     names = [parameter.name for parameter in parameters]
     if len(names) == 2 and names[1] not in _OFFERED:  # the labels have a default
-        return Subject(
-            subject.function, subject.name, subject.inputs | {names[0]: "X", names[1]: "y"}
-        )
+        return replace(subject, inputs=subject.inputs | {names[0]: "X", names[1]: "y"})
     raise TypeError(
         f"`{subject.name}` takes no labels, so permuting them could change nothing. "
         "Write it as experiment(X, y), returning its score"

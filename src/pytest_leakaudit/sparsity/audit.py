@@ -1,11 +1,10 @@
 """Were all conditions of an experiment made equally sparse, and by fair means?"""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from ..core.audits import asserting, audit
 from ..core.labels import check_same_order
@@ -20,10 +19,8 @@ from .ledger import (
     LedgerEntry,
     Violation,
     inspect_condition,
-    missed_target,
-    unmatched_drops,
+    unmatched_amounts,
     unmatched_protection,
-    unmatched_zeros,
 )
 
 __tracebackhide__ = True
@@ -165,10 +162,8 @@ def audit_sparsity_matched(
 
     ledger, dropped, violations = {}, {}, []
     for name, table in conditions.items():
-        after, kept = (
-            _read_condition(f"conditions[{name!r}]", table, original, before, change),
-            None,
-        )
+        after, kept = _read_condition(f"conditions[{name!r}]", table, before, change), None
+        check_same_order(f"conditions[{name!r}]", table, original, "original")
         if change == "drop":
             if (kept := surviving_names(original, table)) is None:
                 kept = surviving_columns(before.matrix, after.matrix, columns[name])
@@ -176,18 +171,16 @@ def audit_sparsity_matched(
                 message = "has columns that match none of the original's, by name or by value"
                 violations.append(Violation(name, "unknown_columns", message))
                 continue
-            after = _in_original_places(after, kept, n_columns)
+            after = after.widened(kept, n_columns)
             dropped[name] = tuple(map(before.name_of, np.setdiff1d(np.arange(n_columns), kept)))
         ledger[name], broken = inspect_condition(name, before, after, columns[name], change, kept)
         violations += broken
-    zeros = {name: entry.zeros_after for name, entry in ledger.items()}
     if dropped:
         counts = {name: len(names) for name, names in dropped.items()}
-        violations += unmatched_drops(counts, target, n_columns, tolerance // n_rows)
-    elif target is not None:
-        violations += missed_target(zeros, target, before.size, tolerance)
-    elif zeros:
-        violations += unmatched_zeros(zeros, tolerance)
+        violations += unmatched_amounts(counts, target, n_columns, tolerance // n_rows, drop=True)
+    elif ledger:
+        zeros = {name: entry.zeros_after for name, entry in ledger.items()}
+        violations += unmatched_amounts(zeros, target, before.size, tolerance)
     violations += unmatched_protection({name: len(kept) for name, kept in columns.items()})
 
     verdict: Verdict = "inconclusive"
@@ -244,15 +237,7 @@ def _is_set(value: object) -> bool:
     return isinstance(value, set | range) or (is_table(value) and not isinstance(value, tuple))
 
 
-def _in_original_places(cells: Cells, kept: Rows, n_columns: int) -> Cells:
-    parts = cells.values, kept[cells.matrix.indices], cells.matrix.indptr
-    matrix = sparse.csr_array(parts, shape=(cells.shape[0], n_columns))
-    return replace(cells, matrix=matrix.sorted_indices())
-
-
-def _read_condition(
-    name: str, table: Table, original: Table, before: Cells, change: Change
-) -> Cells:
+def _read_condition(name: str, table: Table, before: Cells, change: Change) -> Cells:
     after = read_cells(name, table)
     narrower = after.shape[0] == before.shape[0] and after.shape[1] < before.shape[1]
     if after.shape != before.shape and not (narrower and change == "drop"):
@@ -261,7 +246,6 @@ def _read_condition(
         raise ValueError(
             f"{name} has shape {after.shape}, but original has {before.shape}: {way_out}"
         )
-    check_same_order(name, table, original, "original")
     reordered = after.names != before.names and set(after.names or ()) == set(before.names or ())
     if reordered and change != "drop":
         raise ValueError(

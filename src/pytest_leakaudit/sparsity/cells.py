@@ -78,8 +78,6 @@ class Cells:
 
     def in_columns(self, positions: Rows) -> Rows:
         """Which cells lie in these columns."""
-        if len(positions) == 0:
-            return np.empty(0, dtype=np.intp)
         wanted = np.zeros(self.shape[1], dtype=bool)
         wanted[positions] = True
         return np.flatnonzero(wanted.take(self.matrix.indices))
@@ -87,8 +85,13 @@ class Cells:
     def subset(self, cells: Rows) -> "Cells":
         """Only these cells, which are in ascending order."""
         bounds = np.searchsorted(cells, self.matrix.indptr)
-        matrix = _csr(self.values[cells], self.matrix.indices[cells], bounds, self.shape)
-        return replace(self, matrix=matrix)
+        parts = self.values[cells], self.matrix.indices[cells], bounds
+        return replace(self, matrix=_csr(*parts, self.shape))
+
+    def widened(self, positions: Rows, n_columns: int) -> "Cells":
+        """With its columns at `positions` among `n_columns`, and zeros in the others."""
+        parts = self.values, positions[self.matrix.indices], self.matrix.indptr
+        return replace(self, matrix=_csr(*parts, (self.shape[0], n_columns)).sorted_indices())
 
     def at(self, places: Rows) -> Array:
         """The values at any places, zeros included. CSR's own lookup scans a row for each."""
@@ -142,10 +145,7 @@ def read_cells(name: str, table: Table) -> Cells:
     else:  # several times as fast as SciPy's own conversion
         flat, (n_rows, n_columns) = matrix.reshape(-1), matrix.shape
         places, starts = np.flatnonzero(flat != 0), np.arange(n_rows + 1) * n_columns
-        values, bounds = (
-            flat.take(places).astype(np.float64, copy=False),
-            places.searchsorted(starts),
-        )
+        values, bounds = flat.take(places).astype(float, copy=False), places.searchsorted(starts)
         places -= np.repeat(starts[:-1], np.diff(bounds))
         tidy = _csr(values, places, bounds, (n_rows, n_columns))
     names = column_names(table) if is_frame(table) else None

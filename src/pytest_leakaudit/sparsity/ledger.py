@@ -15,17 +15,6 @@ from .sparsifier import capacity, zeros_at
 
 Change = Literal["zero", "fill", "drop"]
 
-_CELL_RULES = {
-    "not_finite": "has a missing or infinite cell",
-    "negative": "has a negative cell",
-    "revived": "revives a zero",
-    "protected_filled": "fills a protected zero",
-    "zeroed": "zeroes a cell",
-    "protected_zeroed": "zeroes a protected cell",
-    "protected_ratios": "changes the ratios among a row's protected cells",
-    "surviving_ratios": "changes the ratios among a row's surviving cells",
-}
-
 
 @dataclass(frozen=True)
 class LedgerEntry:
@@ -81,39 +70,26 @@ def inspect_condition(
     return entry, [Violation(name, rule, message) for rule, message in faults]
 
 
-def missed_target(
-    zeros: Mapping[str, int], target: float, size: int, tolerance: int
+def unmatched_amounts(
+    counts: Mapping[str, int], target: float | None, total: int, tolerance: int, drop: bool = False
 ) -> Iterator[Violation]:
-    wanted = zeros_at(target, size)
-    for name, count in zeros.items():
-        if abs(count - wanted) > tolerance:
-            gap = f"{counted(abs(count - wanted), 'cell')}: it has {count:,} zeros"
-            message = f"misses the target by {gap}, and target={target:.6g} means {wanted:,}"
-            yield Violation(name, "target", message)
+    """`counts` are zeros among `total` cells, or after a `drop` lost columns among `total`."""
 
+    def gap(count: int, goal: int) -> str:
+        if drop:
+            return f": it drops {counted(count, 'column')}"
+        return f" by {counted(abs(count - goal), 'cell')}: it has {count:,} zeros"
 
-def unmatched_zeros(zeros: Mapping[str, int], tolerance: int) -> Iterator[Violation]:
-    for name, other in _odd_ones(zeros, tolerance):
-        gap = counted(abs(zeros[name] - zeros[other]), "cell")
-        counts = f"it has {zeros[name]:,} zeros against {zeros[other]:,}"
-        yield Violation(name, "match", f"misses condition {other!r:.60} by {gap}: {counts}")
-
-
-def unmatched_drops(
-    counts: Mapping[str, int], target: float | None, n_columns: int, tolerance: int
-) -> Iterator[Violation]:
     if target is None:
         for name, other in _odd_ones(counts, tolerance):
-            against = f"it drops {counted(counts[name], 'column')} against {counts[other]:,}"
-            yield Violation(name, "match", f"misses condition {other!r:.60}: {against}")
+            miss = f"{gap(counts[name], counts[other])} against {counts[other]:,}"
+            yield Violation(name, "match", f"misses condition {other!r:.60}{miss}")
         return
-    wanted = zeros_at(target, n_columns)
+    wanted = zeros_at(target, total)
     for name, count in counts.items():
         if abs(count - wanted) > tolerance:
-            against = (
-                f"it drops {counted(count, 'column')}, and target={target:.6g} means {wanted:,}"
-            )
-            yield Violation(name, "target", f"misses the target: {against}")
+            miss = f"{gap(count, wanted)}, and target={target:.6g} means {wanted:,}"
+            yield Violation(name, "target", f"misses the target{miss}")
 
 
 def unmatched_protection(sizes: Mapping[str, int]) -> Iterator[Violation]:
@@ -140,26 +116,26 @@ def _faults(
     # The cells that must keep their ratios: after a drop, all that are left.
     fixed = original.subset(original.in_columns(protected if kept is None else kept))
     after, whose = changed.at(fixed.places), "protected" if kept is None else "surviving"
-    revived = changed.places[original.at(changed.places) == 0]
-    zeroed = fixed.places[after == 0]
-    if change == "fill":
-        zeroed = original.places[changed.at(original.places) == 0]
-    is_protected = np.zeros(n_columns := original.shape[1], dtype=bool)
+    places, values = changed.places, changed.values
+    revived, zeroed = places[original.at(places) == 0], fixed.places[after == 0]
+    is_protected = np.zeros(width := original.shape[1], dtype=bool)
     is_protected[protected] = True
-    offenders = {
-        "not_finite": changed.places[~np.isfinite(changed.values)],
-        "negative": changed.places[changed.values < 0],
-        "zeroed": zeroed[~is_protected[zeroed % n_columns]],
-        "protected_zeroed": zeroed[is_protected[zeroed % n_columns]],
-        f"{whose}_ratios": _distorted(fixed, after),
-    }
+    revival = ("revived", "revives a zero")
     if change == "fill":
-        offenders["protected_filled"] = revived[is_protected[revived % n_columns]]
-    else:
-        offenders["revived"] = revived
-    for rule, wrong in _CELL_RULES.items():
-        if len(places := offenders.get(rule, revived[:0])):
-            yield rule, f"{wrong}: {original.first_labels(places)}"
+        revival = ("protected_filled", "fills a protected zero")
+        revived = revived[is_protected[revived % width]]
+        zeroed = original.places[changed.at(original.places) == 0]
+    distorted = _distorted(fixed, after)
+    for rule, wrong, offenders in [
+        ("not_finite", "has a missing or infinite cell", places[~np.isfinite(values)]),
+        ("negative", "has a negative cell", places[values < 0]),
+        (*revival, revived),
+        ("zeroed", "zeroes a cell", zeroed[~is_protected[zeroed % width]]),
+        ("protected_zeroed", "zeroes a protected cell", zeroed[is_protected[zeroed % width]]),
+        (f"{whose}_ratios", f"changes the ratios among a row's {whose} cells", distorted),
+    ]:
+        if len(offenders):
+            yield rule, f"{wrong}: {original.first_labels(offenders)}"
     emptied = np.flatnonzero((changed.row_counts == 0) & (original.row_counts > 0))
     if len(emptied):
         yield "empty_row", f"empties a row: row {first_few(emptied.tolist())}"

@@ -58,8 +58,8 @@ def top_features(X: Table, y: Any, k: int) -> Rows:
     return ranked_columns(cells, labels.codes)[:k]
 
 
-def read_k(k: object, n_columns: int) -> int:
-    if (count := whole_number("k", k, minimum=0)) > n_columns:
+def read_k(k: object, n_columns: int, minimum: int = 0) -> int:
+    if (count := whole_number("k", k, minimum)) > n_columns:
         raise ValueError(f"k must be at most the number of features, {n_columns:,}, got {k!r}")
     return count
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tables import Array
 from ..core.text import first_few
-from .protocol import CONDITIONS, Json, StudyProtocol
+from .protocol import Json, StudyProtocol, runs_in
 from .replicate import run_replicate
 
 __tracebackhide__ = True
@@ -73,10 +72,8 @@ def check_behaviour(protocol: StudyProtocol, stored_protocol: Json, stored: Json
 
 def _gap(first: Json, second: Json) -> float:
     """The root mean square difference of two replicates' predictions, over their spread."""
-    a, b = _predictions(first), _predictions(second)
+    a, b = (
+        np.concatenate([run["predictions"] for run in runs_in(record["folds"])], axis=None)
+        for record in (first, second)
+    )
     return float(np.sqrt(np.mean((a - b) ** 2)) / (b.std() or 1)) if len(a) == len(b) else np.inf
-
-
-def _predictions(record: Json) -> Array:
-    conditions = (fold["conditions"][name] for fold in record["folds"] for name in CONDITIONS)
-    return np.concatenate([np.ravel(run["predictions"]) for runs in conditions for run in runs])

@@ -1,7 +1,7 @@
 """Where each replicate's data comes from: a cohort, its permuted labels, or the generator."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,43 +17,40 @@ __tracebackhide__ = True
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """One replicate's truth. The model gets tables of the type of `template`."""
+class Cohort:
+    """Compositions and their classes. The model gets tables of the type of `template`."""
 
     cells: Cells
     classes: Array
     codes: Rows
     template: Table
     sha256: str
-
-
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    sample: Sample = field(repr=False)
     permuted: bool
     n_signal = 0
 
+    def __repr__(self) -> str:
+        return f"Cohort(permuted={self.permuted})"
+
     @property
     def n_features(self) -> int:
-        return self.sample.cells.shape[1]
+        return self.cells.shape[1]
 
     @property
     def smallest_class(self) -> int:
-        return int(np.bincount(self.sample.codes).min())
+        return int(np.bincount(self.codes).min())
 
     def describe(self) -> dict[str, Any]:
         return {
             "kind": "permuted_labels" if self.permuted else "real_labels",
-            "n_samples": self.sample.cells.shape[0],
+            "n_samples": len(self.codes),
             "n_features": self.n_features,
-            "sparse": sparse.issparse(self.sample.template),
-            "sha256": self.sample.sha256,
+            "sparse": sparse.issparse(self.template),
+            "sha256": self.sha256,
         }
 
-    def draw(self, rng: np.random.Generator) -> Sample:
-        sample = self.sample
-        codes = rng.permutation(sample.codes) if self.permuted else sample.codes
-        return replace(sample, codes=codes)
+    def draw(self, rng: np.random.Generator) -> "Cohort":
+        """One replicate's truth."""
+        return replace(self, codes=rng.permutation(self.codes)) if self.permuted else self
 
 
 @dataclass(frozen=True)
@@ -70,11 +67,8 @@ class Synthetic:
     def describe(self) -> dict[str, Any]:
         return {"kind": "synthetic", **asdict(self)}
 
-    def draw(self, rng: np.random.Generator) -> Sample:
-        return _read_sample(*planted_dataset(**asdict(self), rng=rng))
-
-
-Source = Cohort | Synthetic
+    def draw(self, rng: np.random.Generator) -> Cohort:
+        return _read_cohort(*planted_dataset(**asdict(self), rng=rng))
 
 
 def permuted_labels(X: Table, y: Any) -> Cohort:
@@ -99,7 +93,7 @@ def permuted_labels(X: Table, y: Any) -> Cohort:
     >>> permuted_labels(*planted_dataset())
     Cohort(permuted=True)
     """
-    return Cohort(_read_sample(X, y), permuted=True)
+    return _read_cohort(X, y, permuted=True)
 
 
 def synthetic(n_samples: int, n_features: int, n_signal: int = 0, effect: float = 0.0) -> Synthetic:
@@ -130,18 +124,18 @@ def synthetic(n_samples: int, n_features: int, n_signal: int = 0, effect: float 
     return Synthetic(int(n_samples), int(n_features), int(n_signal), float(effect))
 
 
-def read_source(data: object) -> Source:
+def read_source(data: object) -> Cohort | Synthetic:
     if isinstance(data, Cohort | Synthetic):
         return data
     if isinstance(data, tuple | list) and len(data) == 2:
-        return Cohort(_read_sample(*data), permuted=False)
+        return _read_cohort(*data)
     raise TypeError(
         "data must be (X, y), permuted_labels(X, y) or synthetic(n_samples, n_features), "
         f"got {type(data).__name__}"
     )
 
 
-def _read_sample(X: Table, y: Any) -> Sample:
+def _read_cohort(X: Table, y: Any, permuted: bool = False) -> Cohort:
     X, labels = read_labelled(X, y)
     if labels.several:
         raise ValueError(f"y has {len(labels.several)} columns, but the study takes one of classes")
@@ -161,4 +155,4 @@ def _read_sample(X: Table, y: Any) -> Sample:
         digest.update(part.astype(dtype).tobytes())
     template = take_rows(X, np.arange(1))  # without a row, a list of records has no names
     cells = read_compositions("X", X)
-    return Sample(cells, labels.classes, labels.codes, template, digest.hexdigest())
+    return Cohort(cells, labels.classes, labels.codes, template, digest.hexdigest(), permuted)

@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 import sklearn
 
-from ..core.parallel import is_user_file
+from ..core.user_code import is_user_file
 
 # A store may come from a stranger, so it chooses only among the modules that define estimators.
 _WITH_SIDE_EFFECTS = {"callback", "datasets", "experimental", "externals", "feature_extraction"}

@@ -2,8 +2,7 @@
 
 import platform
 import sys
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -12,7 +11,7 @@ from sklearn.base import clone
 
 from ..core.settings import read_share, whole_number
 from ..sparsity.ranking import read_k
-from .data import Cohort, Source, read_source
+from .data import Cohort, read_source
 from .models import describe
 
 __tracebackhide__ = True
@@ -24,14 +23,27 @@ CONDITIONS = ("A", "B", "C", "D", "E")
 _SHAMS_FOR_REAL_LABELS = 5
 
 
-@dataclass(frozen=True, eq=False)
 class StudyProtocol:
-    source: Source
-    model: Any
-    k: int
-    target: float | None
-    cv: int
-    n_shams: int
+    """The checked arguments of `run_study`."""
+
+    def __init__(
+        self, data: object, model: Any, k: int, target: float | None, cv: int, n_shams: int | None
+    ) -> None:
+        self.source = source = read_source(data)
+        check_model(model)
+        self.model = clone(model)
+        self.k = read_k(k, source.n_features, minimum=1)
+        self.cv = whole_number("cv", cv, minimum=2)
+        if cv > source.smallest_class:
+            raise ValueError(
+                f"cv={cv} needs {cv} rows of each class, but one has {source.smallest_class}: "
+                "use fewer folds"
+            )
+        if n_shams is None:
+            real = isinstance(source, Cohort) and not source.permuted
+            n_shams = _SHAMS_FOR_REAL_LABELS if real else 1
+        self.target = None if target is None else read_share("target", target, closed=True)
+        self.n_shams = whole_number("n_shams", n_shams, minimum=1)
 
     def describe(self) -> Json:
         return {
@@ -44,23 +56,9 @@ class StudyProtocol:
         }
 
 
-def read_protocol(
-    data: object, model: Any, k: int, target: float | None, cv: int, n_shams: int | None
-) -> StudyProtocol:
-    source = read_source(data)
-    check_model(model)
-    k = read_k(whole_number("k", k, minimum=1), source.n_features)
-    cv = whole_number("cv", cv, minimum=2)
-    if cv > source.smallest_class:
-        raise ValueError(
-            f"cv={cv} needs {cv} rows of each class, but one has {source.smallest_class}: "
-            "use fewer folds"
-        )
-    if n_shams is None:
-        real = isinstance(source, Cohort) and not source.permuted
-        n_shams = _SHAMS_FOR_REAL_LABELS if real else 1
-    target = None if target is None else read_share("target", target, closed=True)
-    return StudyProtocol(source, clone(model), k, target, cv, whole_number("n_shams", n_shams, 1))
+def runs_in(folds: Iterable[Json], conditions: Iterable[str] = CONDITIONS) -> list[Json]:
+    """The runs of stored folds: one for each sham in B, and one in each other condition."""
+    return [run for fold in folds for name in conditions for run in fold["conditions"][name]]
 
 
 def check_model(model: Any) -> None:
@@ -78,11 +76,7 @@ def environment(model: Any) -> dict[str, str]:
     """What else can move the last bits: library versions, and the processor's vector units."""
     parts = [model, *model.get_params().values()]
     packages = {kind.__module__.partition(".")[0] for part in parts for kind in type(part).__mro__}
-    return dict(_environment(frozenset({"numpy", "scipy", "sklearn", *packages})))
-
-
-@cache
-def _environment(libraries: frozenset[str]) -> dict[str, str]:
+    libraries = {"numpy", "scipy", "sklearn", *packages}
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
     features = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
     return {

@@ -36,12 +36,13 @@ def replicate_faults(record: Json, protocol: Json) -> Iterator[str]:
         if len(shams) != protocol["n_shams"] or any(sorted(sham) != truth for sham in shams):
             yield f"the shams of fold {number} are not shuffles of its labels"
     yield from _ledger_faults(record, protocol)
-    for name, scores in scores_of(record).items():
+    figures = figures_of(record, protocol)
+    for name, scores in figures["scores"].items():
         if len(scores) != (protocol["n_shams"] if name == "B" else 1):
             yield f"condition {name} has {len(scores)} runs"
         for fault in mismatches(record["scores"][name], scores, f"score of condition {name}"):
             yield f"the predictions do not give the stored score: {fault}"
-    yield from mismatches(record["recovery"], recovery_of(record, protocol), "recovery")
+    yield from mismatches(record["recovery"], figures["recovery"], "recovery")
 
 
 def _ledger_faults(record: Json, protocol: Json) -> Iterator[str]:
@@ -69,25 +70,27 @@ def _ledger_faults(record: Json, protocol: Json) -> Iterator[str]:
             yield f"the ledger of {where} misses the target of {wanted} zeros: {ledger}"
         if not 0 <= ledger["added"] <= ledger["capacity"] <= cells - before:
             yield f"the ledger of {where} is beyond capacity: {ledger}"
-        if (
-            not len(protected)
-            == len({c for c in protected if 0 <= c < n_features})
-            == protocol["k"]
-        ):
+        distinct = {column for column in protected if 0 <= column < n_features}
+        if not len(protected) == len(distinct) == protocol["k"]:
             yield f"{where} does not protect k={protocol['k']} features"
 
 
-def scores_of(record: Json) -> dict[str, list[float]]:
-    """Each condition's pooled ROC-AUC, one for each sham."""
-    folds = record["folds"]
+def figures_of(record: Json, protocol: Json) -> Json:
+    """Each condition's pooled ROC-AUCs, one for each sham, and its share of planted features."""
+    folds, planted = record["folds"], range(protocol["data"].get("n_signal", 0))
     truth = [record["labels"][row] for fold in folds for row in fold["test"]]
-    return {
-        name: [
+    scores, recovery = {}, {}
+    for name in _CONDITIONS:
+        by_fold = [fold["conditions"][name] for fold in folds]
+        scores[name] = [
             _roc_auc(truth, [score for run in runs for score in run["predictions"]])
-            for runs in zip(*(fold["conditions"][name] for fold in folds), strict=True)
+            for runs in zip(*by_fold, strict=True)
         ]
-        for name in _CONDITIONS
-    }
+        if planted:
+            sets = [set(run["protected"]) for runs in by_fold for run in runs]
+            found = sum(int(column) in planted for columns in sets for column in columns)
+            recovery[name] = found / (len(planted) * len(sets))
+    return {"scores": scores, "recovery": recovery}
 
 
 def _roc_auc(truth: list[int], predictions: list[Any]) -> float:
@@ -105,18 +108,9 @@ def _pairs_won(truth: list[int], scores: list[float], positive: int) -> float:
     return halves / (2 * len(cases) * len(controls))
 
 
-def recovery_of(record: Json, protocol: Json) -> dict[str, float]:
-    planted = range(protocol["data"].get("n_signal", 0))
-    shares = {}
-    for name in _CONDITIONS if planted else "":
-        sets = [run["protected"] for fold in record["folds"] for run in fold["conditions"][name]]
-        found = sum(int(column) in planted for columns in sets for column in set(columns))
-        shares[name] = found / (len(planted) * len(sets))
-    return shares
-
-
-def summary_of(scores: list[dict[str, list[float]]], recoveries: list[dict[str, float]]) -> Json:
+def summary_of(replicates: list[Json]) -> Json:
     """A summary's figures, from each replicate's recomputed ones."""
+    scores, recoveries = ([one[key] for one in replicates] for key in ("scores", "recovery"))
     means = {name: [statistics.fmean(one[name]) for one in scores] for name in _CONDITIONS}
     gaps = {
         f"A-{name}": [a - other for a, other in zip(means["A"], means[name], strict=True)]
@@ -125,12 +119,7 @@ def summary_of(scores: list[dict[str, list[float]]], recoveries: list[dict[str, 
     intervals = _intervals(list(gaps.values()))
     split = sham = None
     if (n := len(scores)) > 1 and (n_shams := len(scores[0]["B"])) > 1:
-        within = sum(
-            (score - mean) ** 2
-            for one, mean in zip(scores, means["B"], strict=True)
-            for score in one["B"]
-        )
-        sham = within / (n * (n_shams - 1))
+        sham = statistics.fmean(statistics.variance(one["B"]) for one in scores)
         split = max(0.0, (n_shams * statistics.variance(gaps["A-B"]) - sham) / n_shams)
     return {
         "scores": means,

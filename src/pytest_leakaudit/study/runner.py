@@ -13,7 +13,7 @@ from joblib import effective_n_jobs
 from ..core.parallel import map_jobs
 from ..core.progress import Progress
 from ..core.settings import resolve_n_jobs, whole_number
-from .protocol import read_protocol
+from .protocol import StudyProtocol
 from .replicate import run_replicate
 from .result import StudyResult, essentials, summarise
 from .store import StudyFolder, read_folder
@@ -82,7 +82,7 @@ def run_study(
     >>> result.contrast("A", "B").interval[0] > 0
     True
     """
-    protocol = read_protocol(data, model, k, target, cv, n_shams)
+    protocol = StudyProtocol(data, model, k, target, cv, n_shams)
     seeds = _read_seeds(replicates)
     workers = resolve_n_jobs(n_jobs)
     if n_jobs is None and workers == 1:

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -88,12 +88,11 @@ class StudyFolder:
     to create the folder of replicates sets the behaviour. The others must agree with both.
     """
 
-    def __init__(self, folder: Path, protocol: StudyProtocol, seeds: Sequence[int]) -> None:
-        self._folder, self._protocol, self._seeds = folder, protocol, list(seeds)
+    def __init__(self, folder: Path, protocol: StudyProtocol, seeds: list[int]) -> None:
+        self._folder, self._protocol, self._seeds = folder, protocol, seeds
         self._described, self._environment = protocol.describe(), environment(protocol.model)
-        self._stored, self._stamps = self._described, [digest(self._described)]
+        self._stamps = [digest(self._described)]
         self._name = f"{seeds[0]}-{seeds[-1]}-{digest(self._seeds)[:8]}.json"
-        self._claimed = False
         self.notes: list[str] = []
         folder.mkdir(parents=True, exist_ok=True)
         self._agrees = self._join()
@@ -110,16 +109,12 @@ class StudyFolder:
             if not self._join() and not self._start_replicates(name, record):
                 self._join()
             self._agrees = True
-        self._add(REPLICATES, name, record)
+        self._write_once(self._folder / PLANS / self._name, {"replicates": self._seeds})
+        self._write_once(self._folder / REPLICATES / name, record)
 
     def add_summary(self, summary: Json) -> None:
-        self._add(SUMMARIES, self._name, summary)
-
-    def _add(self, section: str, name: str, content: Json) -> None:
-        if not self._claimed:
-            self._write_once(self._folder / PLANS / self._name, {"replicates": self._seeds})
-            self._claimed = True
-        self._write_once(self._folder / section / name, content)
+        self._write_once(self._folder / PLANS / self._name, {"replicates": self._seeds})
+        self._write_once(self._folder / SUMMARIES / self._name, summary)
 
     def _write_once(self, path: Path, content: Json) -> None:
         if not path.exists():
@@ -168,15 +163,14 @@ class StudyFolder:
                 f"{folder} holds a study whose protocol has {what}: {first_few(changes)}. "
                 "Nothing was changed: use another folder, or the stored protocol"
             )
-        self._stored = manifest["protocol"]
-        self._stamps = stamps(self._stored, self._described)
+        self._stamps = stamps(manifest["protocol"], self._described)
         if not files[REPLICATES]:
             return False
         # One from these very libraries shows a change of the model most sharply.
         records = map(self._read_replicate, files[REPLICATES])
         alike = (record for record in records if record["environment"] == self._environment)
         witness = next(alike, None) or self._read_replicate(files[REPLICATES][0])
-        if note := check_behaviour(self._protocol, self._stored, witness):
+        if note := check_behaviour(self._protocol, manifest["protocol"], witness):
             self.notes.append(note)
         return True
 

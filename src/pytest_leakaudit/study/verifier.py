@@ -11,21 +11,21 @@ import numpy as np
 
 from ..core.audits import audit
 from ..core.progress import Progress
-from ..core.results import AuditResult, Verdict
+from ..core.results import AuditResult
 from ..core.settings import whole_number
 from ..core.text import counted, first_few
 from . import recompute, store
 from .changes import changed_settings, differences, rerun
 from .data import permuted_labels, read_source, synthetic
 from .models import NotRebuildable, describe, rebuild
-from .protocol import Json, StudyProtocol, check_model, environment, read_protocol
+from .protocol import Json, StudyProtocol, check_model, environment
 
 __tracebackhide__ = True
 
 _LISTED = 20  # a screenful
-_STORED_VERSIONS = (
-    "Verify with the versions that wrote the store; n_reruns=0 leaves out the reruns."
-)
+_SOUND = "the stored study is complete and its figures follow from its predictions"
+_RESTORE = "Restore the files, or delete the damaged ones and call run_study again."
+_VERSIONS = "Verify with the versions that wrote the store; n_reruns=0 leaves out the reruns."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,12 +46,12 @@ class VerificationResult(AuditResult):
 
     kind: ClassVar[str] = "study"
 
-    problems: tuple[str, ...] = ()
-    n_problems: int = 0
-    n_replicates: int = 0
-    n_summaries: int = 0
-    rerun: tuple[int, ...] = ()
-    advice: str | None = None
+    problems: tuple[str, ...]
+    n_problems: int
+    n_replicates: int
+    n_summaries: int
+    rerun: tuple[int, ...]
+    advice: str | None
 
     def details(self) -> Iterator[str]:
         yield from self.problems[1:]
@@ -111,32 +111,25 @@ def verify_study(
     n_reruns = whole_number("n_reruns", n_reruns, minimum=0)
     if not (folder / store.MANIFEST).exists() and not (folder / store.REPLICATES).exists():
         raise ValueError(f"{folder} holds no study: pass the folder that run_study had as `out`")
-    check = _Inspection(folder)
+    check, notes, advice = _Inspection(folder), [], _RESTORE
     if check.read_manifest(model):
         check.replicates()
         check.completeness()
-        if not check.problems:
-            check.rerun(data, model, n_reruns)
-
-    verdict: Verdict = "pass"
-    headline, advice = (
-        "the stored study is complete and its figures follow from its predictions",
-        None,
-    )
-    if check.problems:
-        verdict, headline, advice = "fail", check.problems[0], check.advice
-    elif check.doubts:
-        verdict, headline, advice = "inconclusive", check.doubts[0], _STORED_VERSIONS
+    if not (check.problems or check.doubts):
+        if why := check.rerun(data, model, n_reruns):
+            notes = [f"no replicate was rerun, so the predictions themselves are unchecked: {why}"]
+        if model is not None:
+            advice = f"Check that the model's code is as it was. If so: {advice}"
     return VerificationResult(
-        verdict=verdict,
-        headline=headline,
-        notes=tuple(check.notes),
+        verdict="fail" if check.problems else "inconclusive" if check.doubts else "pass",
+        headline=[*check.problems, *check.doubts, _SOUND][0],
+        notes=tuple(notes),
         problems=tuple(check.problems[:_LISTED]),
         n_problems=len(check.problems),
-        n_replicates=len(check.scores),
+        n_replicates=len(check.figures),
         n_summaries=check.n_summaries,
         rerun=tuple(check.rerun_seeds),
-        advice=advice,
+        advice=advice if check.problems else _VERSIONS if check.doubts else None,
     )
 
 
@@ -145,15 +138,10 @@ class _Inspection:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest: Json = {}
-        self.protocol: Json = {}
         self.stamps: list[str] = []
         self.problems: list[str] = []
         self.doubts: list[str] = []
-        self.notes: list[str] = []
-        self.advice = "Restore the files, or delete the damaged ones and call run_study again."
-        self.scores: dict[int, dict[str, list[float]]] = {}
-        self.recovery: dict[int, dict[str, float]] = {}
+        self.figures: dict[int, Json] = {}  # recomputed, by seed
         self.n_summaries = 0
         self.rerun_seeds: list[int] = []
 
@@ -181,8 +169,7 @@ class _Inspection:
                 if path.stem != str(seed := record["seed"]):
                     raise store.DamagedFile(f"holds replicate {seed}")
                 faults += recompute.replicate_faults(record, self.protocol)
-                self.recovery[seed] = recompute.recovery_of(record, self.protocol)
-                self.scores[seed] = recompute.scores_of(record)
+                self.figures[seed] = recompute.figures_of(record, self.protocol)
 
     def completeness(self) -> None:
         """Every planned replicate is there, and every one is in a summary that is right."""
@@ -197,47 +184,50 @@ class _Inspection:
                 summarised.update(seeds := list(map(int, summary["replicates"])))
                 if len(set(seeds)) < len(seeds):
                     raise store.DamagedFile("counts a replicate twice")
-                if self.scores.keys() >= set(seeds):
-                    figures = recompute.summary_of(
-                        [self.scores[seed] for seed in seeds],
-                        [self.recovery[seed] for seed in seeds],
-                    )
+                if self.figures.keys() >= set(seeds):
+                    figures = recompute.summary_of([self.figures[seed] for seed in seeds])
                     faults += recompute.mismatches(summary, figures, "")
                     self.n_summaries += 1
         present = {path.stem for path in store.stored_files(self.folder, store.REPLICATES)}
-        missing = sorted(seed for seed in planned | summarised if str(seed) not in present)
-        if missing:
+        if missing := sorted(seed for seed in planned | summarised if str(seed) not in present):
             count = counted(len(missing), "replicate")
             self.problems.append(f"{count} missing: {first_few(missing, 10)}")
         if self.problems:
             return
-        if not self.scores:
+        if not self.figures:
             self.problems.append("every replicate is missing")
         for section, covered in (("plan", planned), ("summary", summarised)):
-            if left_out := sorted(self.scores.keys() - covered):
-                self.problems.append(
-                    f"the {section} of replicates {first_few(left_out)} is missing"
-                )
+            if seeds := sorted(self.figures.keys() - covered):
+                self.problems.append(f"the {section} of replicates {first_few(seeds)} is missing")
 
-    def rerun(self, data: Any, model: Any, n_reruns: int) -> None:
-        try:
-            if n_reruns == 0:
-                raise NotRebuildable("n_reruns is 0")
-            if (protocol := self._rebuilt(data, model)) is None:
-                return
-        except NotRebuildable as reason:
-            self.notes.append(
-                f"no replicate was rerun, so the predictions themselves are unchecked: {reason}"
-            )
-            return
-        seeds = sorted(self.scores)
+    def rerun(self, data: Any, model: Any, n_reruns: int) -> str | None:
+        """What the caller gave stands in for what the store only names. Returns why none ran."""
+        design = dict(self.protocol["data"])
+        kind = design.pop("kind")
+        if n_reruns == 0:
+            return "n_reruns is 0"
+        if data is None and kind != "synthetic":
+            return "the store holds only the data's hash; pass data=(X, y)"
+        if kind == "permuted_labels" and isinstance(data, tuple | list) and len(data) == 2:
+            data = permuted_labels(*data)
+        if data is not None:
+            self._refuse_another("data", (data := read_source(data)).describe(), {})
+        if model is not None:
+            check_model(model)
+            self._refuse_another("model", describe(model), environment(model))
+        seeds = sorted(self.figures)
         spread = np.linspace(0, len(seeds) - 1, min(n_reruns, len(seeds))).round().astype(int)
-        with Progress("reruns", len(spread)) as progress:
+        with self._examining(self.folder / store.MANIFEST), Progress("reruns", len(spread)) as bar:
+            try:
+                model = rebuild(self.protocol["model"]) if model is None else model
+            except (NotRebuildable, TypeError) as reason:  # the second, from other versions
+                return f"{reason}; pass model=..."
+            settings = (self.protocol[name] for name in ("k", "target", "cv", "n_shams"))
+            protocol = StudyProtocol(data or synthetic(**design), model, *settings)
             for index in spread:
                 self._compare(protocol, seeds[index])
-                progress.advance()
-        if self.problems and model is not None:
-            self.advice = f"Check that the model's code is as it was. If so: {self.advice}"
+                bar.advance()
+        return None
 
     def _compare(self, protocol: StudyProtocol, seed: int) -> None:
         stored = self._read(self.folder / store.REPLICATES / f"{seed}.json")
@@ -258,29 +248,6 @@ class _Inspection:
         else:
             self.problems.append(finding)
 
-    def _rebuilt(self, data: Any, model: Any) -> StudyProtocol | None:
-        """The stored protocol, with what the caller gave in place of what it only names."""
-        design = dict(self.protocol["data"])
-        kind = design.pop("kind")
-        if data is None and kind != "synthetic":
-            raise NotRebuildable("the store holds only the data's hash; pass data=(X, y)")
-        if kind == "permuted_labels" and isinstance(data, tuple | list) and len(data) == 2:
-            data = permuted_labels(*data)
-        source = None if data is None else read_source(data)
-        if source is not None:
-            self._refuse_another("data", source.describe(), {})
-        if model is not None:
-            check_model(model)
-            self._refuse_another("model", describe(model), environment(model))
-        with self._examining(self.folder / store.MANIFEST):
-            try:
-                model = rebuild(self.protocol["model"]) if model is None else model
-            except (NotRebuildable, TypeError) as reason:  # the second, from other versions
-                raise NotRebuildable(f"{reason}; pass model=...") from None
-            settings = (self.protocol[name] for name in ("k", "target", "cv", "n_shams"))
-            return read_protocol(source or synthetic(**design), model, *settings)
-        return None
-
     def _refuse_another(self, part: str, described: Json, versions: Json) -> None:
         if changes := changed_settings(self.manifest, {part: described}, versions):
             raise ValueError(f"{part} is not that of the stored study: {first_few(changes)}")
@@ -298,8 +265,6 @@ class _Inspection:
         faults: list[str] = []
         try:
             yield faults
-        except NotRebuildable:
-            raise
         except FileNotFoundError:
             self._report(path, "is missing")
         except OSError as error:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -32,13 +32,38 @@ _LOSS_SHORTFALL_SHARE = 0.2
 
 
 class Outcome(Enum):
-    AT_CHANCE = auto()
-    ABOVE = auto()
-    CONSTANT = auto()
-    BELOW = auto()
-    TOO_SMALL = auto()
-    UNDECIDED = auto()
-    UNSCORED = auto()
+    """Each value holds the templates of a headline and of its advice."""
+
+    AT_CHANCE = ("{fn} scores at chance on permuted labels", None)
+    ABOVE = (
+        "{fn} beats chance on labels that mean nothing",
+        "Split first, keeping each group and its copies on one side. Then select, resample and "
+        "choose seeds or settings on the training rows alone.",
+    )
+    CONSTANT = (
+        "{fn} returns the same score whatever the labels",
+        "It may read the labels from a file, return a cached score, or always predict one class. "
+        "Use the y passed in, and a score such as held-out ROC-AUC.",
+    )
+    BELOW = (
+        "{fn} scores {mean:.2f} on noise, so far below `chance` that a leak could not be seen",
+        "If you trust it as it is, use chance={mean:.2f}. To test it, return a score whose level "
+        "on noise is known, such as ROC-AUC with chance=0.5: that of accuracy depends on the "
+        "model. Higher must be better.",
+    )
+    UNSCORED = (
+        "{fn} gives no score on {n_unscored} permutations, so a gain cannot be ruled out",
+        "Select features inside each training fold, and have a fold in which none is kept score "
+        "as a constant prediction does. Stratify the split by the y passed in.",
+    )
+    TOO_SMALL = (
+        "the labels can be arranged in too few ways to tell whether {fn} beats chance",
+        "Audit more rows, or more groups: at least three of each class.",
+    )
+    UNDECIDED = (
+        "too few permutations to tell whether {fn} beats chance",
+        "Raise n_repeats, or return a steadier score, such as a mean over folds.",
+    )
 
     @property
     def verdict(self) -> Verdict:

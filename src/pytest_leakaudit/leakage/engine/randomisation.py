@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from ...core.labels import Labels
 from ...core.seeds import generator
 from ...core.tables import Array, Rows
-from ..gain.encoding import n_classes
+from ..gain.encoding import widths
 from ..gain.predictions import Predicted, Predictor
 from ..probes.label_probes import Relabelling, Split
 from ..trials import Fold, Trial
@@ -157,8 +157,7 @@ def _ranked(responses: Array) -> Array:
 def _like_predictions(labels: Labels, donors: Rows, width: int) -> Array:
     if labels.several:
         columns = labels.survival[:1] if labels.survival and width == 1 else labels.several
-        widths = [k if (k := n_classes(one)) > 2 else 1 for one in columns]
-        return np.concatenate(list(map(_like_predictions, columns, repeat(donors), widths)), axis=2)
+        return np.dstack(list(map(_like_predictions, columns, repeat(donors), widths(columns))))
     codes = labels.codes[donors][:, :, None]
     return np.asarray(codes if width == 1 else codes == np.arange(width), dtype=float)
 

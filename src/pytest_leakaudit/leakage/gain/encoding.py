@@ -69,10 +69,14 @@ def side_by_side(by_column: Sequence[Array]) -> Array:
     return by_column[0] if len(by_column) == 1 else np.column_stack(by_column)
 
 
+def widths(columns: Sequence[Labels]) -> list[int]:
+    """How many floats each label column takes."""
+    return [count if (count := n_classes(column)) > 2 else 1 for column in columns]
+
+
 def by_column(predictions: Array, labels: Labels) -> list[Array]:
     """The reverse of `side_by_side`."""
-    widths = [count if (count := n_classes(column)) > 2 else 1 for column in labels.columns]
-    return _split(predictions, widths) if labels.several else [predictions]
+    return _split(predictions, widths(labels.several)) if labels.several else [predictions]
 
 
 def label_widths(labels: Labels) -> list[list[int]]:
@@ -94,9 +98,9 @@ def encoded(
         return np.eye(count)[values.astype(np.intp)]
     if names and len(names) == count and set(names) == set(labels.names):
         values = values[:, [list(names).index(name) for name in labels.names]]
-    for widths in label_widths(labels):
-        if values.shape[1:] == (sum(widths),):
-            parts = zip(_split(values, widths), labels.several, strict=True)
+    for sizes in label_widths(labels):
+        if values.shape[1:] == (sum(sizes),):
+            parts = zip(_split(values, sizes), labels.several, strict=True)
             return side_by_side([_encoded_column(part, column) for part, column in parts])
     raise CannotScore(f"predictions of shape {values.shape} do not fit {count} label columns")
 
@@ -128,8 +132,8 @@ def _as_numbers(values: Array) -> Array:
         raise CannotScore("the predictions are neither numbers nor labels") from None
 
 
-def _split(values: Array, widths: list[int]) -> list[Array]:
-    parts = np.split(values, np.cumsum(widths)[:-1], axis=1)
+def _split(values: Array, sizes: list[int]) -> list[Array]:
+    parts = np.split(values, np.cumsum(sizes)[:-1], axis=1)
     return [part[:, 0] if part.shape[1] == 1 else part for part in parts]
 
 

@@ -25,7 +25,7 @@ from ...core.tables import (
 from ..compare.comparer import Comparer
 from ..trials import Fold, Output, Part
 from .encoding import CannotScore, class_codes, described
-from .models import FittedModel, fit_on_labels, labels_of
+from .models import FittedModel, fit_model, labels_of
 from .predictions import Predicted, Predictor, Request, Runs, complete_rows, matched_rows
 from .scoring import PooledScorer
 
@@ -58,9 +58,9 @@ def _fit_and_predict(
     model: Any, scorer: PooledScorer, seed: int, job: _Job
 ) -> tuple[FittedModel | None, dict[str, Array]]:
     try:
-        fitted = job.fit.fitted or fit_on_labels(model, job.X, job.y, scorer.labels, seed)
+        fitted = job.fit.fitted or fit_model(model, job.X, job.y, scorer.labels, seed)
         with seeded_globals(seed):
-            predictions = {key: scorer.predict(fitted, X) for key, X in job.held_out.items()}
+            predictions = {key: fitted.predict(X, scorer.hard) for key, X in job.held_out.items()}
     except (CannotScore, MemoryError):
         raise
     except Exception as error:
@@ -156,13 +156,9 @@ class ModelPredictions(Predictor):
     def _features(self, part: Part, positions: Rows) -> Table:
         left_out = self.runs.comparer.left_out(part)
         table = take_rows(without_columns(part.table, left_out), positions)
-        if (
-            np.ndim(table) == 1
-            and not is_frame(table)
-            and (values := as_array(table)).dtype.kind in "biuf"
-        ):
-            return values[:, None]
-        return table
+        if np.ndim(table) != 1 or is_frame(table):
+            return table
+        return values[:, None] if (values := as_array(table)).dtype.kind in "biuf" else table
 
 
 def original_features(comparer: Comparer, output: Output) -> Table:

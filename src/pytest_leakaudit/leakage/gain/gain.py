@@ -170,22 +170,20 @@ def _checked(score: Score, run: Predicted) -> float:
     return float(value)
 
 
+@dataclass(eq=False)
 class Sizer:
     """Runs the true labels and the shams, split by split, to measure A−B."""
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        split_number: Callable[[int], Split],
-        n_shams: int,
-        n_repeats: int,
-        budget: float | None,
-    ) -> None:
-        self.predictor, self.split_number, self.scorer = predictor, split_number, predictor.scorer
-        self.n_shams, self.n_repeats, self.budget = n_shams, n_repeats, budget
-        first = split_number(0)
+    predictor: Predictor
+    split_number: Callable[[int], Split]
+    n_shams: int
+    n_repeats: int
+    budget: float | None
+    _reversed: bool | None = None
+
+    def __post_init__(self) -> None:
+        self.scorer, first = self.predictor.scorer, self.split_number(0)
         self._repeats = _Repeats(self.scorer.score, first.relabeller.groups, first.seed)
-        self._reversed: bool | None = None
 
     def measure(self, how: Relabelling) -> Gain:
         """Repeat the split `n_repeats` times, or until the interval is clear of the budget."""
@@ -194,7 +192,9 @@ class Sizer:
         for number in range(self.n_repeats):
             split = self.split_number(number)
             first_folds.add(split.folds[0])
-            if shams_matter := shams_matter or self._shams_matter(split, how):
+            # Comparing outputs is far cheaper than fitting, and shows if there is anything to fit.
+            probes = (split.probes(how, number=sham) for sham in range(self.n_shams))
+            if shams_matter := shams_matter or any(map(self.predictor.runs.screen, probes)):
                 real, *shams = self._runs(split, how)
                 repeats.add(real, shams)
             else:
@@ -233,30 +233,20 @@ class Sizer:
         values = np.concatenate([fold.values for fold in folds])
         if self._reversed is None:
             # Scores that point the other way would turn a gain into a loss, and pass any budget.
-            self._reversed = self.predictor.may_be_reversed and self.scorer.is_reversed(
-                rows, values
-            )
+            unsure = self.predictor.may_be_reversed
+            self._reversed = unsure and self.scorer.is_reversed(rows, values)
         if self._reversed:
             values = (1 if within_unit_range(values) else 0) - values
         return Predicted(rows, values)
 
-    def _shams_matter(self, split: Split, how: Relabelling) -> bool:
-        """Whether there is anything to fit for: comparing outputs is far cheaper."""
-        runs = self.predictor.runs
-        return any(runs.screen(split.probes(how, number=s)) for s in range(self.n_shams))
-
     def _runs(self, split: Split, how: Relabelling) -> list[Predicted]:
         """The pooled predictions under the true labels, then under each sham."""
-        reals = split.reals
-        if self.predictor.runs.noisy:  # each repeat needs an A of its own
-            reals = [
-                split.fresh(f, Relabelling.TRUE, fold.test) for f, fold in enumerate(split.folds)
-            ]
-        requests = [
-            (fold, trial)
-            for f, (fold, real) in enumerate(zip(split.folds, reals, strict=True))
-            for trial in (real, *(split.sham(f, s, how) for s in range(self.n_shams)))
-        ]
+        requests = []
+        for f, (fold, real) in enumerate(zip(split.folds, split.reals, strict=True)):
+            if self.predictor.runs.noisy:  # each repeat needs an A of its own
+                real = split.fresh(f, Relabelling.TRUE, fold.test)
+            shams = (split.sham(f, sham, how) for sham in range(self.n_shams))
+            requests += [(fold, trial) for trial in (real, *shams)]
         predicted = self.predictor.predict(requests)
         return [self._pooled(predicted[s :: self.n_shams + 1]) for s in range(self.n_shams + 1)]
 

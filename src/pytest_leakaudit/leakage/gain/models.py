@@ -9,14 +9,7 @@ from sklearn.base import clone
 from ...core.labels import Labels
 from ...core.seeds import seeded_globals
 from ...core.tables import Array, Rows, Table, as_array, take_rows
-from .encoding import (
-    class_codes,
-    encoded,
-    from_class_scores,
-    from_codes,
-    n_classes,
-    side_by_side,
-)
+from .encoding import class_codes, encoded, from_class_scores, from_codes, n_classes, side_by_side
 
 __tracebackhide__ = True
 
@@ -27,7 +20,7 @@ class FittedModel:
     labels: Labels
     on_codes: bool
 
-    def predict(self, X: Table, hard: bool) -> Array:
+    def predict(self, X: Table, hard: bool = False) -> Array:
         """Encoded predictions: scores where the model has them, unless they are to be `hard`."""
         model, labels = self.model, self.labels
         methods = [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
@@ -50,8 +43,7 @@ class FittedModel:
         scores, count = np.asarray(scores, dtype=float), n_classes(column)
         if scores.ndim == 1 and count == 2:
             return np.asarray(scores)
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores, scores])
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
         if classes is not None and not self.on_codes:
             classes = class_codes(as_array(classes), column)
         codes = np.arange(scores.shape[1]) if classes is None else classes
@@ -64,12 +56,7 @@ def labels_of(labels: Labels, rows: Rows) -> Table:
     return take_rows(labels.native, rows) if has_fields else labels.values[rows]
 
 
-def fit_model(model: Any, X: Table, labels: Labels, rows: Rows, seed: int) -> FittedModel:
-    """Fit on `X`, whose rows carry the labels of `rows`."""
-    return fit_on_labels(model, X, labels_of(labels, rows), labels, seed)
-
-
-def fit_on_labels(model: Any, X: Table, y: Table, labels: Labels, seed: int) -> FittedModel:
+def fit_model(model: Any, X: Table, y: Table, labels: Labels, seed: int) -> FittedModel:
     """Fit on the user's own labels, which `pos_label` and `class_weight` refer to.
 
     A model that refuses them gets class codes, the only labels that XGBoost takes.

@@ -36,12 +36,6 @@ class Predicted:
     values: Array
 
 
-UNMATCHED = (
-    "the returned rows cannot be matched to the input's: keep their order, their index, or a "
-    "column that identifies them"
-)
-
-
 class Runs(Protocol):
     """Where outputs come from: the engine's investigation."""
 
@@ -129,5 +123,8 @@ def complete_rows(values: Array) -> Rows:
 def matched_rows(comparer: Comparer, output: Output, part: Part) -> Rows:
     match = comparer.align(output.trial, part)
     if match is None or not match.sure.all():
-        raise CannotScore(UNMATCHED)
+        raise CannotScore(
+            "the returned rows cannot be matched to the input's: keep their order, their index, "
+            "or a column that identifies them"
+        )
     return match.rows

@@ -3,7 +3,7 @@
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -16,16 +16,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from ...core.labels import Labels, Task
 from ...core.tables import Array, Rows, Table, as_vector
-from .encoding import (
-    by_column,
-    from_codes,
-    hard_codes,
-    n_classes,
-    side_by_side,
-    within_unit_range,
-)
+from .encoding import by_column, from_codes, hard_codes, n_classes, side_by_side, within_unit_range
 from .metrics import concordance, r2, roc_auc
-from .models import FittedModel, labels_of
+from .models import labels_of
 
 __tracebackhide__ = True
 
@@ -81,13 +74,6 @@ class PooledScorer:
             self._adopt(scoring, groups)
             if not labels.survival:  # its predictions may be risks or times, so no way is up
                 self._try_metric()
-
-    def predict(self, fitted: FittedModel, X: Table) -> Array:
-        return fitted.predict(X, self.hard)
-
-    def __call__(self, tests: Sequence[Rows], predictions: Sequence[Array]) -> float:
-        """Score each fold's predictions for its held-out rows together."""
-        return self.score(np.concatenate(tests), np.concatenate(predictions))
 
     def score(self, rows: Rows, predictions: Array) -> float:
         """NaN where the score is undefined, as on rows of one class."""
@@ -158,8 +144,8 @@ class PooledScorer:
         rows, columns = self._trial_rows(), self.labels.columns
         right, wrong = (side_by_side([_guess(c, rows, by) for c in columns]) for by in (0, 1))
         # Metrics such as f1_score know the positive class only as 1.
-        namings = (True,) if self._on_codes else (False, True)[: 1 + self._classifies]
-        forms = list(product(namings, (False, True)[: 1 + self._classifies]))
+        options = (False, True) if self._classifies else (False,)
+        forms = list(product((True,) if self._on_codes else options, options))
         tried: dict[tuple[bool, bool], tuple[float, float]] = {}
         for form in tuple(forms):
             self._on_codes, self.hard = form
@@ -190,9 +176,8 @@ class PooledScorer:
         by_label = known[np.argsort(self.labels.codes[known], kind="stable")]
         spread = by_label[:: math.ceil(len(known) / _TRIAL_ROWS)]
         classes = (c.codes[known] for c in self.labels.columns if n_classes(c))
-        return np.concatenate(
-            [spread, *(known[np.unique(c, return_index=True)[1]] for c in classes)]
-        )
+        firsts = (known[np.unique(codes, return_index=True)[1]] for codes in classes)
+        return np.concatenate([spread, *firsts])
 
 
 def _default_score(column: Labels, rows: Rows, predictions: Array) -> float:
@@ -209,9 +194,9 @@ def _default_score(column: Labels, rows: Rows, predictions: Array) -> float:
 
 def _guess(column: Labels, rows: Rows, wrong: int) -> Array:
     """Right or `wrong` predictions. Short of certain, so that no metric takes them as classes."""
-    if count := n_classes(column):
-        return 0.998 * from_codes((column.codes[rows] + wrong) % count, count) + 0.002 / count
     codes = column.codes[rows]
+    if count := n_classes(column):
+        return 0.998 * from_codes((codes + wrong) % count, count) + 0.002 / count
     return np.asarray(column.classes[-1 - codes if wrong else codes], dtype=float)
 
 
