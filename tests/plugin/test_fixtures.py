@@ -1,7 +1,11 @@
+import re
+from pathlib import Path
+
 import pytest
 
 import pytest_leakaudit
 from pytest_leakaudit import datasets
+from pytest_leakaudit.plugin import helpers
 
 
 def test_every_public_function_is_a_method(leakaudit):
@@ -10,6 +14,12 @@ def test_every_public_function_is_a_method(leakaudit):
     assert methods >= {"check_calibrator", "check_sparsifier", "holm", "run_study", "verify_study"}
     assert all(getattr(leakaudit, name).__name__ == name for name in methods)
     assert leakaudit.assert_calibrated is pytest_leakaudit.assert_calibrated
+
+
+def test_the_stub_lists_every_method(leakaudit):
+    stub = Path(helpers.__file__).with_suffix(".pyi").read_text("utf-8")
+    typed = re.findall(r"(\w+) = staticmethod\(\w+\.\1\)", stub)
+    assert sorted(["results", *typed]) == dir(leakaudit)
 
 
 def test_a_misspelt_method_is_an_attribute_error(leakaudit):

@@ -155,6 +155,27 @@ def test_a_failure_is_expected_only_when_no_test_fails_over_it(project):
     )
 
 
+def test_an_inconclusive_audit_is_expected_only_if_the_test_says_so(project):
+    project.write("""
+        def test_unheeded(): audit_fake("inconclusive")
+        def test_reads_a_failure(): assert audit_fake("fail").verdict == "fail"
+
+        def test_caught():
+            with pytest.raises(AuditFailure):
+                assert_fake("inconclusive")
+
+        @pytest.mark.xfail
+        def test_known(): assert audit_fake("inconclusive").verdict == "pass"
+    """)
+    project.run().stdout.fnmatch_lines(
+        [
+            "inconclusive *test_unheeded (test passed)",
+            "4 audits: 1 inconclusive, 3 expected failures",
+        ]
+    )
+    assert project.audits("expected") == [True] * 4
+
+
 def test_hypothesis_examples_fold_into_one_line_that_keeps_the_shrunk_failure(project):
     project.write("""
         from hypothesis import Phase, given, settings, strategies as st

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import pytest
 
+from ..core.audits import observing
 from ..core.progress import showing_progress_on
 from ..core.settings import using_settings
-from .options import Options, junit_takes_properties, report_paths, script_patterns, wants_reports
+from .options import Options, script_patterns, wants_reports
 from .recording import Recorder
 from .reporting import Reporter
 
@@ -33,14 +34,8 @@ def pytest_configure(config: pytest.Config) -> None:
     options: Any = config.pluginmanager.get_plugin("leakaudit-options")
     project = options.project_settings(config)
     recorder = config.stash[_RECORDER] = Recorder(project, describe_errors=wants_reports(config))
-    is_worker = hasattr(config, "workerinput")
-    reporter = Reporter(
-        {} if is_worker else report_paths(config),
-        recorder.take_unsent,
-        junit=not is_worker and junit_takes_properties(config),
-    )
     config.pluginmanager.register(recorder, "leakaudit-recorder")
-    config.pluginmanager.register(reporter, "leakaudit-reporter")
+    config.pluginmanager.register(Reporter(config, recorder.take_unsent), "leakaudit-reporter")
     if any(patterns := script_patterns(config)):
         from .scripts import ScriptCollector
 
@@ -49,6 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
     run = ExitStack()
     config.add_cleanup(run.close)
     run.enter_context(using_settings(project))
+    run.enter_context(observing(recorder.record))
     run.enter_context(showing_progress_on(_terminal(run)))
 
 

@@ -1,10 +1,9 @@
 """Command-line options, ini keys and the marker, each checked before any test runs."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -61,13 +60,10 @@ class Options:
 
 def marked_settings(node: pytest.Item | pytest.Collector, project: Settings) -> Settings:
     """The project's settings under the markers on `node`; for each key the closest wins."""
-    marks: Iterable[pytest.Mark] = node.iter_markers()
-    if callspec := getattr(node, "callspec", None):
-        marks = [*callspec.marks, *marks]  # pytest.param(marks=...) is closer than the function
+    # pytest.param(marks=...) is closer than the function.
+    marks = [*(node.callspec.marks if hasattr(node, "callspec") else ()), *node.iter_markers()]
     chosen: dict[str, Any] = {}
-    for mark in marks:
-        if mark.name != "leakaudit":
-            continue
+    for mark in (mark for mark in marks if mark.name == "leakaudit"):
         source = f"leakaudit marker on {node.nodeid}"
         if unknown := [*mark.args, *sorted(mark.kwargs.keys() - _SETTINGS.keys())]:
             raise pytest.UsageError(
@@ -108,18 +104,15 @@ def report_paths(config: pytest.Config) -> dict[str, Path]:
         path = config.invocation_params.dir / os.path.expanduser(os.path.expandvars(given))
         if problem := _why_unwritable(path, given):
             raise pytest.UsageError(f"{flag}={given}: {problem}. Give the path of a report file.")
-        if path.resolve() in paths.values():
+        if (path := path.resolve()) in paths.values():
             raise pytest.UsageError(
                 f"{flag}={given}: another report goes there. Give each its own."
             )
-        paths[name] = path.resolve()
-    if "html" in paths:
-        try:
-            import_module("jinja2")
-        except ImportError:
-            raise pytest.UsageError(
-                "--leakaudit-html needs Jinja2: install the extra, pytest-leakaudit[report]."
-            ) from None
+        paths[name] = path
+    if "html" in paths and not find_spec("jinja2"):
+        raise pytest.UsageError(
+            "--leakaudit-html needs Jinja2: install the extra, pytest-leakaudit[report]."
+        )
     return paths
 
 

@@ -9,6 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -26,46 +27,33 @@ _PACKAGE = __name__.partition(".")[0]
 _QUOTED = re.compile(r"""(?<![^\Wb])(['"])((?:\\.|(?!\1).)*)(?:\1|$)""")
 
 
-class Outbox:
-    def __init__(self) -> None:
-        self._entries: list[dict[str, Any]] = []
-        self._by_example: dict[tuple[str, str, str], dict[str, Any]] = {}
-
-    def add(self, owner: Owner, result: AuditResult, seconds: float) -> None:
-        owner.n_audits += 1
-        test = owner.tests[0]
-        root = test.config.rootpath
-        fixture = owner.fixture.argname if owner.fixture else None
-        hypothesis = sys.modules.get("hypothesis")
-        in_hypothesis = hypothesis is not None and hypothesis.currently_in_test_context()
-        record: dict[str, Any] = {
-            "nodeid": test.nodeid,
-            "fixture": fixture,
-            "result": _with_relative_paths(result.to_dict(), root),
-            "text": result.message(),
-            "details": [*result.details()],
-            "called_at": _users_line(traceback.walk_stack(sys._getframe()), root),
-            "seconds": seconds,
-            "examples": 1 if in_hypothesis else None,
-        }
-        entry = {
-            "record": record,
-            "order": [*source_order(test), fixture is None, fixture or "", owner.n_audits],
-            "tests": [user.nodeid for user in owner.tests],
-        }
-        if in_hypothesis:
-            # Keep the last example of each kind and verdict: for a failure, the shrunk one.
-            first = self._by_example.setdefault((test.nodeid, result.kind, result.verdict), entry)
-            if first is not entry:
-                record["examples"] += first["record"]["examples"]
-                record["seconds"] += first["record"]["seconds"]
-                first["record"] = record
-                return
-        self._entries.append(entry)
-
-    def take(self) -> str | None:
-        entries, self._entries, self._by_example = self._entries, [], {}
-        return json.dumps(entries) if entries else None
+def add_audit(outbox: dict[object, Any], owner: Owner, result: AuditResult, seconds: float) -> None:
+    """Put the fields of the audit's `Record` among the values of `outbox`."""
+    owner.results.append(result)
+    owner.n_audits += 1
+    test, fixture = owner.tests[0], owner.fixture and owner.fixture.argname
+    root, frames = test.config.rootpath, [*traceback.walk_stack(sys._getframe(1))]
+    data = json.dumps(result.to_dict())
+    record: dict[str, Any] = {
+        "nodeid": test.nodeid,
+        "fixture": fixture,
+        "result": json.loads(data, object_hook=partial(_with_relative_path, root=root)),
+        "text": result.message(),
+        "details": [*result.details()],
+        "called_at": _users_line(frames, root),
+        "asserted": any(frame.f_code.co_qualname.startswith("asserting.") for frame, _ in frames),
+        "seconds": seconds,
+        "order": [*source_order(test), fixture is None, fixture or "", owner.n_audits],
+        "tests": [user.nodeid for user in owner.tests],
+    }
+    key = object()
+    if (hypothesis := sys.modules.get("hypothesis")) and hypothesis.currently_in_test_context():
+        # Keep the last example of each kind and verdict: for a failure, the shrunk one.
+        key = (test.nodeid, result.kind, result.verdict)
+        so_far = outbox.get(key) or record | {"examples": 0, "seconds": 0}
+        record["order"], record["examples"] = so_far["order"], so_far["examples"] + 1
+        record["seconds"] += so_far["seconds"]
+    outbox[key] = record
 
 
 def describe_error(node: Node, error: BaseException) -> str:
@@ -110,13 +98,9 @@ def _users_line(frames: Iterable[tuple[FrameType, int]], root: Path) -> dict[str
     return None
 
 
-def _with_relative_paths(data: Any, root: Path) -> Any:
-    """Make every location, at any depth, read the same from any checkout."""
-    if isinstance(data, dict) and isinstance(data.get("path"), str) and "line" in data:
-        if (path := Path(data["path"])).is_relative_to(root):
-            data["path"] = path.relative_to(root).as_posix()
-    else:
-        for item in data.values() if isinstance(data, dict) else data:
-            if isinstance(item, dict | list):
-                _with_relative_paths(item, root)
+def _with_relative_path(data: dict[str, Any], root: Path) -> dict[str, Any]:
+    """Make a location read the same from any checkout."""
+    is_location = isinstance(data.get("path"), str) and "line" in data
+    if is_location and (path := Path(data["path"])).is_relative_to(root):
+        data["path"] = path.relative_to(root).as_posix()
     return data

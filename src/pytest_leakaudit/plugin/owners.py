@@ -1,5 +1,6 @@
 """What an audit belongs to: a test, or one value of a fixture that outlives a test."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +12,15 @@ if TYPE_CHECKING:
 Node = pytest.Item | pytest.Collector
 
 
+@dataclass(eq=False)
 class Owner:
     """A test, or a shared `fixture` with its `params` and the `node` of its scope."""
 
-    def __init__(
-        self,
-        node: Node,
-        fixture: pytest.FixtureDef[Any] | None = None,
-        params: dict[str, object] | None = None,
-    ) -> None:
-        self.node, self.fixture, self.params = node, fixture, params or {}
-        self.start_over()
-
-    def start_over(self) -> None:
-        self.results: list[AuditResult] = []
-        self.n_audits = 0  # apart from `results`, which a test may clear
+    node: Node
+    fixture: pytest.FixtureDef[Any] | None = None
+    params: dict[str, object] = field(default_factory=dict)
+    results: "list[AuditResult]" = field(default_factory=list)
+    n_audits: int = 0  # apart from `results`, which a test may clear
 
     @cached_property
     def tests(self) -> list[Node]:

@@ -1,19 +1,19 @@
 """Apply the settings to each test and shared fixture, and record the audits that it runs."""
 
+import json
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..core.audits import observing
+from ..core.overridable import Overridable
 from ..core.settings import Settings, using_settings
 from .options import marked_settings
 from .owners import Node, Owner
 
 if TYPE_CHECKING:
     from ..core.results import AuditResult
-    from .outbox import Outbox
 
 __tracebackhide__ = True
 
@@ -23,16 +23,23 @@ class Recorder:
 
     def __init__(self, project: Settings, *, describe_errors: bool) -> None:
         self._project, self._describe_errors = project, describe_errors
-        self._owners: list[Owner] = []
+        self._owner = Overridable[Owner | None](None)
         self._fixture_params: dict[str, dict[str, object]] = {}
-        self._outbox: Outbox | None = None
+        self._outbox: dict[object, Any] = {}
+
+    def record(self, result: "AuditResult", seconds: float) -> None:
+        from .outbox import add_audit  # a suite without audits never pays for this import
+
+        if owner := self._owner.value:
+            add_audit(self._outbox, owner, result, seconds)
 
     def current_results(self) -> "list[AuditResult]":
-        return self._owners[-1].results if self._owners else []
+        return owner.results if (owner := self._owner.value) else []
 
     def take_unsent(self) -> str | None:
         """The audits since the last call, as JSON."""
-        return self._outbox.take() if self._outbox else None
+        unsent, self._outbox = self._outbox, {}
+        return json.dumps([*unsent.values()]) if unsent else None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if "leakaudit" in getattr(item, "fixturenames", ()):
@@ -49,8 +56,8 @@ class Recorder:
             return (yield)
 
     def pytest_runtest_logstart(self) -> None:
-        if self._owners:  # a flaky test starts once for each attempt
-            self._owners[-1].start_over()
+        if owner := self._owner.value:  # a flaky test starts once for each attempt
+            owner.results, owner.n_audits = [], 0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -98,16 +105,8 @@ class Recorder:
 
     @contextmanager
     def _recording(self, owner: Owner) -> Iterator[None]:
-        def record(result: "AuditResult", seconds: float) -> None:
-            from .outbox import Outbox  # a suite without audits never pays for this import
-
-            owner.results.append(result)
-            self._outbox = self._outbox or Outbox()
-            self._outbox.add(owner, result, seconds)
-
-        self._owners.append(owner)
-        try:
-            with using_settings(marked_settings(owner.node, self._project)), observing(record):
-                yield
-        finally:
-            self._owners.pop()
+        with (
+            using_settings(marked_settings(owner.node, self._project)),
+            self._owner.override(owner),
+        ):
+            yield

@@ -31,7 +31,7 @@ def _audit(record: Record) -> Data:
         **record.result,
         "text": record.text,
         "test_outcome": record.test_outcome,
-        "expected": record.status == "expected",
+        "expected": record.tolerated,
         "fixture": record.fixture,
         "hypothesis_examples": record.examples,
     }

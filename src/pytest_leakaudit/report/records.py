@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..core.text import counted
 from .wording import Data, figure, place, shortened
 
-# Most urgent first. An "expected" audit did not pass, yet its test passed or is an xfail.
+# Most urgent first.
 STATUSES = {"fail": "failed", "inconclusive": "inconclusive", "expected": "", "pass": "passed"}
 _CAUSES = {
     "audit": "failed on its audit",
@@ -29,7 +30,10 @@ class Record:
     text: str
     details: Sequence[str]
     seconds: float
+    order: list[Any] = field(default_factory=list)  # sorts as the source does
+    tests: Sequence[str] = ()  # all that share its fixture, or the one that ran it
     called_at: Data | None = None
+    asserted: bool = True  # run by `assert_*`, not by `audit_*`
     fixture: str | None = None
     examples: int | None = None
     test_outcome: str | None = None
@@ -53,9 +57,15 @@ class Record:
         return list(self.result["notes"])
 
     @property
+    def tolerated(self) -> bool:
+        """The audit did not pass, yet its test passed or is an xfail."""
+        return self.verdict != "pass" and self.test_outcome in ("passed", "xfailed")
+
+    @property
     def status(self) -> str:
-        tolerated = self.verdict != "pass" and self.test_outcome in ("passed", "xfailed")
-        return "expected" if tolerated else self.verdict
+        # A test that goes on after `audit_*` could not decide has not shown that it expected that.
+        unheeded = self.verdict == "inconclusive" and self.test_outcome == "passed"
+        return "expected" if self.tolerated and (self.asserted or not unheeded) else self.verdict
 
     @property
     def is_failure(self) -> bool:
@@ -111,7 +121,7 @@ class Record:
             remarks.append(counted(self.examples, "Hypothesis example"))
         elif self.out_of > 1:
             remarks.append(f"audit {self.number} of {self.out_of}")
-        if self.status == "expected":
+        if self.tolerated:
             remarks.append("xfail" if self.test_outcome == "xfailed" else "test passed")
         elif self.verdict == "pass" and self.test_outcome == "failed" and self.fixture is None:
             remarks.append("test failed")
@@ -128,6 +138,7 @@ class FailedTest:
     message: str = ""
     location: Data | None = None
     audit: Record | None = None
+    order: list[Any] = field(default_factory=list)
 
     status = "fail"
 
