@@ -24,6 +24,7 @@ __all__ = [
 ]
 
 Floats = NDArray[np.floating[Any]]
+Sizes = tuple[int, int]  # the least and the most
 
 _FLOATS = (np.float64, np.float32)
 _ROUND_PROBABILITIES = (0.5, 0.0, 1.0, 0.25, 0.75, 0.1, 0.9)
@@ -32,6 +33,7 @@ _PROBABILITY = st.sampled_from(_ROUND_PROBABILITIES + _EXTREME_PROBABILITIES) | 
     0, 1, allow_subnormal=False
 )
 _RAW_SCORE = st.integers(-3, 3) | st.floats(-40, 40, allow_subnormal=False)
+_SCALES = [1.0, 1e3, 1e9, 1e-9]
 _WEIGHT_KINDS = (
     st.integers(0, 4),
     st.integers(0, 1000),
@@ -77,8 +79,7 @@ def probabilities(
     >>> find(probabilities(), lambda scores: len(scores) > 1).shape
     (2,)
     """
-    _check_sizes("rows", min_rows, max_rows, least=1)
-    return _vectors(_PROBABILITY, st.just(1.0), min_rows, max_rows, _float_types(dtypes))
+    return _vectors(_PROBABILITY, [1.0], _sizes("rows", min_rows, max_rows), _float_types(dtypes))
 
 
 def raw_scores(
@@ -103,9 +104,7 @@ def raw_scores(
     >>> find(raw_scores(), lambda scores: scores.min() < 0).shape
     (1,)
     """
-    _check_sizes("rows", min_rows, max_rows, least=1)
-    scales = st.sampled_from([1.0, 1e3, 1e9, 1e-9])
-    return _vectors(_RAW_SCORE, scales, min_rows, max_rows, _float_types(dtypes))
+    return _vectors(_RAW_SCORE, _SCALES, _sizes("rows", min_rows, max_rows), _float_types(dtypes))
 
 
 def scored_labels(
@@ -163,11 +162,8 @@ def compositions(
     >>> find(compositions(min_rows=3), lambda X: True).sum(axis=1)
     array([1., 1., 1.])
     """
-    _check_sizes("rows", min_rows, max_rows, least=1)
-    _check_sizes("columns", min_columns, max_columns, least=1)
-    return _matrices(
-        min_rows, max_rows, st.integers(min_columns, max_columns), _float_types(dtypes)
-    )
+    rows, columns = _sizes("rows", min_rows, max_rows), _sizes("columns", min_columns, max_columns)
+    return _matrices(rows, columns, _float_types(dtypes))
 
 
 def sparsify_problems(
@@ -198,35 +194,31 @@ def sparsify_problems(
     return _problems(compositions() if matrices is None else matrices)
 
 
-def _check_sizes(noun: str, low: int, high: int, least: int) -> None:
-    whole_number(f"max_{noun}", high, minimum=whole_number(f"min_{noun}", low, minimum=least))
+def _sizes(noun: str, low: int, high: int) -> Sizes:
+    low = whole_number(f"min_{noun}", low, minimum=1)
+    return low, whole_number(f"max_{noun}", high, minimum=low)
 
 
-def _float_types(dtypes: Sequence[DTypeLike]) -> st.SearchStrategy[np.dtype[Any]]:
+def _float_types(dtypes: Sequence[DTypeLike]) -> list[np.dtype[Any]]:
     if not isinstance(dtypes, list | tuple):
         raise TypeError(f"dtypes must be a list such as [np.float64], got {dtypes!r}")
     types = [np.dtype(dtype) for dtype in dtypes]
     if not types or any(dtype not in _FLOATS for dtype in types):
         raise ValueError(f"dtypes must hold float64, float32 or both, got {dtypes!r}")
-    return st.sampled_from(types)
+    return types
 
 
 @st.composite
 def _vectors(
-    draw: st.DrawFn,
-    elements: st.SearchStrategy[float],
-    scales: st.SearchStrategy[float],
-    min_rows: int,
-    max_rows: int,
-    dtypes: st.SearchStrategy[np.dtype[Any]],
+    draw: st.DrawFn, cells: st.SearchStrategy[float], scales: list[float], sizes: Sizes, dtypes: Any
 ) -> Floats:
-    dtype, scale = draw(dtypes), draw(scales)
-    drawn = draw(st.lists(elements, min_size=min_rows, max_size=max_rows))
+    dtype, scale = draw(st.sampled_from(dtypes)), draw(st.sampled_from(scales))
+    drawn = draw(st.lists(cells, min_size=sizes[0], max_size=sizes[1]))
     values: Floats = (np.array(drawn, dtype=float) * scale).astype(dtype)
     if not draw(st.booleans()):
         return values
     # Repeat the values, exactly or a few rounding steps nearer zero.
-    rows = np.arange(draw(st.integers(len(values), max_rows)))
+    rows = np.arange(draw(st.integers(len(values), sizes[1])))
     laps, source = np.divmod(rows, len(values))
     nudge = draw(st.sampled_from([0, 1, 16])) * np.finfo(dtype).eps
     repeated: Floats = (values[source] * (1 - nudge * (laps % 3))).astype(dtype)
@@ -246,15 +238,10 @@ def _labelled(draw: st.DrawFn, vectors: st.SearchStrategy[Floats]) -> ScoredLabe
 
 
 @st.composite
-def _matrices(
-    draw: st.DrawFn,
-    min_rows: int,
-    max_rows: int,
-    widths: st.SearchStrategy[int],
-    dtypes: st.SearchStrategy[np.dtype[Any]],
-) -> Floats:
-    dtype, cells, width = draw(dtypes), draw(st.sampled_from(_WEIGHT_KINDS)), draw(widths)
-    rows = st.lists(st.tuples(*[cells] * width), min_size=min_rows, max_size=max_rows)
+def _matrices(draw: st.DrawFn, heights: Sizes, widths: Sizes, dtypes: Any) -> Floats:
+    dtype, cells = draw(st.sampled_from(dtypes)), draw(st.sampled_from(_WEIGHT_KINDS))
+    row = st.tuples(*[cells] * draw(st.integers(*widths)))
+    rows = st.lists(row, min_size=heights[0], max_size=heights[1])
     weights = np.array(draw(rows), dtype=float)
     weights[~weights.any(axis=1)] = 1
     shares: Floats = (weights / weights.sum(axis=1, keepdims=True)).astype(dtype)

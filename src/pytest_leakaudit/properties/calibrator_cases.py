@@ -1,10 +1,10 @@
 """What calibrators are fitted on: strategies for the search, and the pinned examples.
 
-Pinned examples come smallest first. Scores are probabilities here; `as_logits` converts a case.
+Scores are probabilities here; `as_logits` converts a case.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 
 from ..core.tables import Array
 from ..strategies import probabilities, raw_scores, scored_labels
+from .engine import Examples
 
 _MANY_ROWS = 4000  # so that a calibrator's own smoothing is small beside the limits
 _GRID = st.sampled_from([0.5, 0.2, 0.8, 0.05, 0.1, 0.3, 0.4, 0.6, 0.7, 0.9, 0.95])
@@ -77,24 +78,13 @@ def _fit(scores: list[float], labels: list[int], new_scores: Any = _EDGES) -> Fi
     return Fit(np.array(scores), np.array(labels, dtype=np.int64), np.array(new_scores))
 
 
-def extreme_fits(raw: bool) -> st.SearchStrategy[Fit]:
-    vectors = raw_scores if raw else probabilities
+def _fits(scores: st.SearchStrategy[Array], new_scores: st.SearchStrategy[Array]) -> Any:
     return st.builds(
-        lambda rows, new_scores: Fit(rows.scores, rows.labels, new_scores),
-        scored_labels(vectors(min_rows=2)),
-        vectors(max_rows=8),
+        lambda rows, new: Fit(rows[0], rows[1], new), scored_labels(scores), new_scores
     )
 
 
-# Fits are compared on round scores only: on near ties a correct solver may amplify rounding.
-plain_fits = st.builds(
-    lambda rows, new_scores: Fit(rows.scores, rows.labels, np.array(new_scores)),
-    scored_labels(st.lists(_GRID, min_size=2, max_size=30).map(np.array)),
-    st.lists(st.just(0.0) | st.just(1.0) | _GRID, min_size=1, max_size=4),
-)
-
-
-def pinned_plain_fits() -> Iterator[Fit]:
+def _pinned_plain() -> Iterator[Fit]:
     yield _fit([0.8, 0.2, 0.2, 0.8, 0.2, 0.8], [1, 0, 0, 0, 1, 1])
     yield _fit([0.7, 0.1, 0.4, 0.9, 0.3, 0.6, 0.2, 0.8], [1, 0, 1, 1, 0, 0, 0, 1])
     coarse = np.tile(_spread(7), 19)
@@ -103,13 +93,24 @@ def pinned_plain_fits() -> Iterator[Fit]:
     yield Fit(*_shuffled(*_noisy_sample(many)), np.concatenate([_EDGES, many]))
 
 
-def pinned_tempting_fits() -> Iterator[Fit]:
-    """Exact 0 and 1, out of order, give a clip or a sort in place something to change."""
-    yield _fit([1.0, 0.0, 0.6, 0.3, 0.6], [1, 0, 0, 1, 1])
-    yield from pinned_plain_fits()
+# Fits are compared on round scores only: on near ties a correct solver may amplify rounding.
+_round_fits = _fits(
+    st.lists(_GRID, min_size=2, max_size=30).map(np.array),
+    st.lists(st.just(0.0) | st.just(1.0) | _GRID, min_size=1, max_size=4).map(np.array),
+)
+PLAIN = Examples(_round_fits, _pinned_plain)
+# Exact 0 and 1, out of order, give a clip or a sort in place something to change.
+TEMPTING = Examples(
+    _round_fits, lambda: [_fit([1.0, 0.0, 0.6, 0.3, 0.6], [1, 0, 0, 1, 1]), *_pinned_plain()]
+)
 
 
-def pinned_extreme_fits(raw: bool) -> Iterator[Fit]:
+def extreme(raw: bool) -> Examples:
+    vectors = raw_scores if raw else probabilities
+    return Examples(_fits(vectors(min_rows=2), vectors(max_rows=8)), partial(_pinned_extreme, raw))
+
+
+def _pinned_extreme(raw: bool) -> Iterator[Fit]:
     everywhere = np.concatenate([_EDGES, np.linspace(0, 1, 101)])
     fits = [
         _fit([0.4, 0.6], [0, 1]),
@@ -120,7 +121,7 @@ def pinned_extreme_fits(raw: bool) -> Iterator[Fit]:
         _fit([0.3, 0.3 + 2e-16, 0.7, 0.7 + 2e-16], [0, 1, 0, 1], [0.3 + 1e-16, 0.7 + 1e-16]),
         # Naive Bayes gives such scores, and the slope between two of them overflows.
         _fit([0.0, 2e-320, 0.5, 1.0], [0, 1, 1, 1], [1e-320]),
-        *pinned_plain_fits(),
+        *_pinned_plain(),
         Fit(_spread(200), (np.arange(200) == 150).astype(np.int64), everywhere),
         Fit(_spread(200), (np.arange(200) >= 100).astype(np.int64), everywhere),
     ]
@@ -147,15 +148,7 @@ def _mirrored(levels: list[tuple[float, int, int]]) -> Fit:
     return _fit(scores + mirror, labels + [1 - label for label in labels], _LADDER)
 
 
-_LOW_SCORES = st.sampled_from([0.2, 0.05, 0.1, 0.3, 0.4])
-informative_fits = st.builds(
-    lambda mixed, others: _mirrored([mixed, *others]),
-    st.tuples(_LOW_SCORES, st.integers(2, 4), st.just(1)),
-    st.lists(st.tuples(_LOW_SCORES, st.integers(2, 4), st.integers(0, 1)), max_size=4),
-)
-
-
-def pinned_informative_fits() -> Iterator[Fit]:
+def _pinned_informative() -> Iterator[Fit]:
     yield _mirrored([(0.2, 2, 1)])
     yield _mirrored([(0.05, 2, 1), (0.3, 4, 0)])
     scores = _spread(1000)
@@ -167,6 +160,15 @@ def pinned_informative_fits() -> Iterator[Fit]:
     # A rising curve that flattens, where a free-form fit turns down beyond the data.
     low = _spread(_MANY_ROWS, 0.02, 0.6)
     yield Fit(*_exact_sample(low, expit(1.5 * np.log(low) - 0.5 * np.log1p(-low) + 2)), _LADDER)
+
+
+_LOW_SCORES = st.sampled_from([0.2, 0.05, 0.1, 0.3, 0.4])
+_informative_fits = st.builds(
+    lambda mixed, others: _mirrored([mixed, *others]),
+    st.tuples(_LOW_SCORES, st.integers(2, 4), st.just(1)),
+    st.lists(st.tuples(_LOW_SCORES, st.integers(2, 4), st.integers(0, 1)), max_size=4),
+)
+INFORMATIVE = Examples(_informative_fits, _pinned_informative)
 
 
 @cache
@@ -181,17 +183,8 @@ def _known_truth(factor: float, skew: float) -> KnownTruth:
 _SKEWS = (1, 2, 0.6)
 _FACTORS = (2.5, 0.4)
 
-calibrated = st.builds(_known_truth, st.just(1), st.integers(6, 20).map(lambda n: n / 10))
-distorted = st.builds(
-    _known_truth, st.sampled_from([2.5, 0.4, 2, 3, 0.5]), st.sampled_from([1, 1.5, 2, 0.8, 0.6])
-)
 
-
-def pinned_calibrated() -> Iterator[KnownTruth]:
-    return (_known_truth(1, skew) for skew in _SKEWS)
-
-
-def pinned_distorted() -> Iterator[KnownTruth]:
+def _pinned_distorted() -> Iterator[KnownTruth]:
     yield from (_known_truth(factor, skew) for skew in _SKEWS for factor in _FACTORS)
     # An unclipped logit turns the loss into NaN, and the solver returns some finite guess.
     for factor in _FACTORS:
@@ -201,6 +194,14 @@ def pinned_distorted() -> Iterator[KnownTruth]:
             scores=np.append(case.scores, [0, 1]),
             labels=np.append(case.labels, [0, 1]),
         )
+
+
+CALIBRATED = Examples(
+    st.builds(_known_truth, st.just(1), st.integers(6, 20).map(lambda n: n / 10)),
+    lambda: (_known_truth(1, skew) for skew in _SKEWS),
+)
+_distortions = st.sampled_from([2.5, 0.4, 2, 3, 0.5]), st.sampled_from([1, 1.5, 2, 0.8, 0.6])
+DISTORTED = Examples(st.builds(_known_truth, *_distortions), _pinned_distorted)
 
 
 def _tied_truth(n_levels: int) -> KnownTruth:
@@ -213,8 +214,4 @@ def _tied_truth(n_levels: int) -> KnownTruth:
     return KnownTruth(recipe, *rows, levels, levels)
 
 
-tied = st.builds(_tied_truth, st.integers(20, 30))
-
-
-def pinned_tied() -> Iterator[KnownTruth]:
-    yield _tied_truth(20)
+TIED = Examples(st.builds(_tied_truth, st.integers(20, 30)), lambda: [_tied_truth(20)])

@@ -1,8 +1,6 @@
 """What holds for sigmoid, isotonic, beta, temperature and histogram calibrators alike."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -10,7 +8,7 @@ from scipy.special import expit
 from ..core.tables import Array
 from . import calibrator_cases as cases
 from .calibrator_cases import Fit, KnownTruth
-from .engine import BrokenInvariant, Invariant
+from .engine import BrokenInvariant, Examples, Invariant
 from .subjects import CalibratorCopy, CalibratorUnderTest, rounding
 
 __tracebackhide__ = True
@@ -161,29 +159,26 @@ def ignores_duplication(calibrator: CalibratorUnderTest, case: Fit) -> None:
     _expect_same(case.scores, first, output, _solver_slack(case), "with every row given twice")
 
 
-def invariants(raw: bool) -> Iterator[Invariant]:
+def invariants(raw: bool) -> dict[Invariant, Examples]:
     """Every invariant, the optional ones too, with the most basic first."""
-    yield Invariant(
-        stays_in_range, cases.extreme_fits(raw), partial(cases.pinned_extreme_fits, raw)
-    )
-    plain = cases.plain_fits, cases.pinned_plain_fits
-    informative = cases.informative_fits, cases.pinned_informative_fits
-    for test, strategy, pinned in (
-        (leaves_inputs_untouched, cases.plain_fits, cases.pinned_tempting_fits),
-        (is_repeatable, *plain),
-        (ignores_batch, *plain),
-        (ignores_row_order, *plain),
-        (refit_forgets, *plain),
-        (is_monotone, *informative),
-        (keeps_ranks, *informative),
-        (corrects_distortion, cases.distorted, cases.pinned_distorted),
-        (keeps_calibrated_scores, cases.calibrated, cases.pinned_calibrated),
-        (counts_tied_rows, cases.tied, cases.pinned_tied),
-        (matches_mean, *plain),
-        (ignores_duplication, *plain),
-    ):
-        invariant = Invariant(test, strategy, pinned)
-        yield invariant.converted(cases.as_logits) if raw else invariant
+    on_probabilities: dict[Invariant, Examples] = {
+        leaves_inputs_untouched: cases.TEMPTING,
+        is_repeatable: cases.PLAIN,
+        ignores_batch: cases.PLAIN,
+        ignores_row_order: cases.PLAIN,
+        refit_forgets: cases.PLAIN,
+        is_monotone: cases.INFORMATIVE,
+        keeps_ranks: cases.INFORMATIVE,
+        corrects_distortion: cases.DISTORTED,
+        keeps_calibrated_scores: cases.CALIBRATED,
+        counts_tied_rows: cases.TIED,
+        matches_mean: cases.PLAIN,
+        ignores_duplication: cases.PLAIN,
+    }
+    return {stays_in_range: cases.extreme(raw)} | {
+        invariant: examples.converted(cases.as_logits) if raw else examples
+        for invariant, examples in on_probabilities.items()
+    }
 
 
 def _fitted(calibrator: CalibratorUnderTest, case: Fit | KnownTruth) -> CalibratorCopy:

@@ -4,9 +4,8 @@ import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
@@ -19,7 +18,8 @@ __tracebackhide__ = True
 
 # A named tuple, whose fields are printed as the example.
 Case = Any
-Test = Callable[[Any, Case], None]
+# `invariant(subject, case)` raises `BrokenInvariant`. Its name and docstring go in the message.
+Invariant = Callable[[Any, Case], None]
 
 _MOST_VALUES_SHOWN = 100  # a screenful
 
@@ -28,48 +28,24 @@ class BrokenInvariant(Exception):
     """What a subject did wrong on one case."""
 
 
-@dataclass(frozen=True)
-class Invariant:
-    """`test(subject, case)` raises `BrokenInvariant`. It gives the name and the reason."""
+class FairRefusal(Exception):
+    """The subject refused a case, as a correct one may."""
 
-    test: Test
-    cases: SearchStrategy[Case]
+
+class Examples(NamedTuple):
+    """What an invariant is tried on. Pinned cases come smallest first."""
+
+    searched: SearchStrategy[Case]
     pinned: Callable[[], Iterable[Case]]
 
-    @property
-    def name(self) -> str:
-        return self.test.__name__
-
-    @property
-    def reason(self) -> str:
-        return (self.test.__doc__ or self.name).partition("\n")[0]
-
-    def converted(self, convert: Callable[[Case], Case]) -> "Invariant":
-        return Invariant(self.test, self.cases.map(convert), lambda: map(convert, self.pinned()))
+    def converted(self, convert: Callable[[Case], Case]) -> "Examples":
+        return Examples(self.searched.map(convert), lambda: map(convert, self.pinned()))
 
 
-@dataclass(frozen=True)
-class _Failure:
+class _Failure(NamedTuple):
     case: Case
-    error: Exception
-
-    @property
-    def cause(self) -> Exception | None:
-        """The subject's own exception, if it raised one."""
-        return None if isinstance(self.error, BrokenInvariant) else self.error
-
-    def __str__(self) -> str:
-        if self.cause is None:
-            return str(self.error)
-        first_line = str(self.cause).strip().partition("\n")[0]
-        return f"it raised {type(self.cause).__name__}: {first_line:.200}"
-
-
-class _Found(Exception):
-    """Carries a failure through Hypothesis, which raises the smallest one again."""
-
-    def __init__(self, failure: _Failure) -> None:
-        self.failure = failure
+    description: str
+    crash: Exception | None = None  # the subject's own exception, if it raised one
 
 
 class Check:
@@ -86,12 +62,10 @@ class Check:
     subject_name : str
     """
 
-    def __init__(self, invariant: Invariant, subject: Any, subject_name: str) -> None:
-        self.name = invariant.name
-        self.reason = invariant.reason
-        self.subject_name = subject_name
-        self._invariant = invariant
-        self._subject = subject
+    def __init__(self, invariant: Invariant, examples: Examples, subject: Any) -> None:
+        self.name, self.subject_name = invariant.__name__, str(subject.name)
+        self.reason = (invariant.__doc__ or self.name).partition("\n")[0]
+        self._invariant, self._examples, self._subject = invariant, examples, subject
 
     def __repr__(self) -> str:
         return f"{self.subject_name}-{self.name}"
@@ -101,17 +75,22 @@ class Check:
 
     def _attempt(self, case: Case) -> _Failure | None:
         try:
-            self._invariant.test(self._subject, case)
+            with suppress(FairRefusal):
+                self._invariant(self._subject, case)
+        except BrokenInvariant as error:
+            return _Failure(case, str(error))
         except Exception as error:
-            return _Failure(case, error)
+            first_line = str(error).strip().partition("\n")[0]
+            return _Failure(case, f"it raised {type(error).__name__}: {first_line:.200}", error)
         return None
 
     def _try_pinned(self) -> _Failure | None:
         """These carry the check's power, so no profile and no seed can leave them out."""
         with seeded_globals(0):
-            return next(filter(None, map(self._attempt, self._invariant.pinned())), None)
+            return next(filter(None, map(self._attempt, self._examples.pinned())), None)
 
     def _search(self) -> _Failure | None:
+        """The last failure: Hypothesis ends by trying the smallest one again."""
         # Read now: a profile may be loaded long after this module.
         profile = settings()
         if Phase.generate not in profile.phases:
@@ -122,7 +101,7 @@ class Check:
             nonlocal latest
             if failure := self._attempt(case):
                 latest = failure
-                raise _Found(failure)
+                raise BrokenInvariant
 
         # The name keys Hypothesis's database of failing examples.
         attempt.__name__ = "".join(char if char.isalnum() else "_" for char in f"check_{self}")
@@ -133,48 +112,37 @@ class Check:
             report_multiple_bugs=False,
             phases=[phase for phase in profile.phases if phase != Phase.explain],
         )
-        try:
-            search_settings(given(self._invariant.cases)(attempt))()
-        except _Found as smallest:
-            return smallest.failure
-        except Flaky:
-            # A random subject may not fail twice on one case. Once is proof enough.
-            return latest
-        return None
+        # A random subject may not fail twice on one case. Once is proof enough.
+        with suppress(BrokenInvariant, Flaky):
+            search_settings(given(self._examples.searched)(attempt))()
+        return latest
 
 
 def run_checks(checks: Sequence[Check]) -> None:
     """Raise one `AssertionError`: the first broken invariant in full, and the others by name."""
-    with _quiet():
+    # Solvers grumble at extreme inputs. Only results count, whatever the warning filters say.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         pinned = {check: failure for check in checks if (failure := check._try_pinned())}
         # A crash fails any check that meets it, so a wrong result is the better lead.
-        for check in sorted(pinned, key=lambda each: pinned[each].cause is not None) or checks:
+        for check in sorted(pinned, key=lambda each: pinned[each].crash is not None) or checks:
             shrunk = check._search()
             if failure := shrunk or pinned.get(check):
                 break
         else:
             return
-    verb = "breaks" if failure.cause is None else "fails"
+    verb = "breaks" if failure.crash is None else "fails"
     others = defaultdict(list)
     for other, how in pinned.items():
         if other is not check:
-            others[str(how)].append(other.name)
+            others[how.description].append(other.name)
     lines = [
-        f"{check.subject_name} {verb} {check.name}: {failure}",
+        f"{check.subject_name} {verb} {check.name}: {failure.description}",
         check.reason,
         "Smallest example found:" if shrunk else "Pinned example:",
         *(textwrap.indent(line, "  ") for line in _show(failure.case)),
         *(f"also fails {', '.join(names)}: {how}" for how, names in others.items()),
     ]
-    raise AssertionError("\n".join(lines).replace("\n", "\n  ")) from failure.cause
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Solvers grumble at extreme inputs. Only results count, whatever the warning filters say."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
+    raise AssertionError("\n".join(lines).replace("\n", "\n  ")) from failure.crash
 
 
 def _show(case: Case) -> Iterator[str]:

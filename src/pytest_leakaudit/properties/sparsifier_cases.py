@@ -1,4 +1,4 @@
-"""What sparsifiers are given, beside `sparsify_problems`. Pinned examples come smallest first."""
+"""What sparsifiers are given, in the search and as pinned examples."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from ..strategies import SparsifyProblem
+from ..strategies import SparsifyProblem, sparsify_problems
+from .engine import Examples
 
 
 def _problem(weights: Any, added: int, protected: Sequence[int] = ()) -> SparsifyProblem:
@@ -35,7 +36,7 @@ def _small_problems() -> Iterator[SparsifyProblem]:
 
 
 @cache
-def pinned_problems() -> list[SparsifyProblem]:
+def _pinned_problems() -> list[SparsifyProblem]:
     rng = np.random.default_rng(0)
     shape = (37, 23)
     abundances = rng.lognormal(sigma=1.5, size=shape) * (rng.random(shape) < 0.7)
@@ -50,18 +51,14 @@ def pinned_problems() -> list[SparsifyProblem]:
     return [*problems, single._replace(X=single.X.astype(np.float32))]
 
 
+GENERAL = Examples(sparsify_problems(), _pinned_problems)
+
+
 def _tied_rows(n_rows: int, n_tied: int, quarters: int) -> SparsifyProblem:
     """Equal rows, each with one peak, where some quarters of the tied cells have to go."""
     return _problem([[n_tied] + [1] * n_tied] * n_rows, n_rows * n_tied * quarters // 4)
 
 
-tied_problems = st.builds(
-    _tied_rows, st.integers(2, 8), st.sampled_from([16, 32, 64]), st.sampled_from([2, 1, 3])
-)
-
-
-def pinned_tied_problems() -> Iterator[SparsifyProblem]:
-    yield _tied_rows(2, 80, 2)
-    yield _tied_rows(100, 6, 2)
-    for quarters in (2, 1, 3):
-        yield _tied_rows(40, 100, quarters)
+_PINNED_TIES = [(2, 80, 2), (100, 6, 2), (40, 100, 2), (40, 100, 1), (40, 100, 3)]
+_ties = st.integers(2, 8), st.sampled_from([16, 32, 64]), st.sampled_from([2, 1, 3])
+TIED = Examples(st.builds(_tied_rows, *_ties), lambda: (_tied_rows(*tie) for tie in _PINNED_TIES))

@@ -1,15 +1,14 @@
 """What holds for any sparsifier of compositions, by rank or by bisection, with a power or not."""
 
 import copy
-import functools
-from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ..core.tables import Array
-from ..strategies import SparsifyProblem, sparsify_problems
+from ..strategies import SparsifyProblem
 from . import sparsifier_cases as cases
-from .engine import BrokenInvariant, Invariant, Test
+from .engine import BrokenInvariant, Examples, FairRefusal, Invariant
 from .subjects import SparsifierUnderTest, rounding, wanted_zeros
 
 __tracebackhide__ = True
@@ -20,37 +19,26 @@ _RATIO_SLACK = 1e-5  # admits arithmetic in float32
 _FALSE_ALARM = 1e-10  # for each example, of which a search tries thousands
 
 
-def _of_output(judge: Callable[[SparsifyProblem, Array], None]) -> Test:
-    """Make a test of a function that judges one output."""
-
-    @functools.wraps(judge)
-    def test(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
-        if (output := sparsifier(problem)) is not None:
-            judge(problem, output)
-
-    return test
-
-
 def leaves_input_untouched(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """The caller's matrix and positions stay as they were."""
     shared = copy.deepcopy(problem)
-    sparsifier(shared, share_inputs=True)
+    with suppress(FairRefusal):
+        sparsifier(shared, share_inputs=True)
     _expect_no_cell(shared.X != problem.X, problem, shared.X, "in the caller's own matrix")
     if shared.protected != problem.protected:
         raise BrokenInvariant(f"the caller's list of protected positions became {shared.protected}")
 
 
-@_of_output
-def never_empties_a_row(problem: SparsifyProblem, output: Array) -> None:
+def never_empties_a_row(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """Every row keeps a cell, even a flat row among peaked ones."""
-    empty = ~(output > 0).any(axis=1)
+    empty = ~(sparsifier(problem) > 0).any(axis=1)
     if empty.any():
         raise BrokenInvariant(f"row {np.argmax(empty)} has no positive cell left")
 
 
-@_of_output
-def rows_sum_to_one(problem: SparsifyProblem, output: Array) -> None:
+def rows_sum_to_one(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """Each row is a composition: no cell is negative or NaN, and they sum to 1."""
+    output = sparsifier(problem)
     _expect_no_cell(~(output >= 0), problem, output, "and that is no share")
     sums = output.sum(axis=1, dtype=float)
     off = np.abs(sums - 1) > max(1e-6, 10 * rounding(problem.X, output))
@@ -58,9 +46,9 @@ def rows_sum_to_one(problem: SparsifyProblem, output: Array) -> None:
         raise BrokenInvariant(f"row {np.argmax(off)} sums to {sums[off][0]!s}")
 
 
-@_of_output
-def hits_target(problem: SparsifyProblem, output: Array) -> None:
+def hits_target(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """The number of exact zeros is within one cell of the target."""
+    output = sparsifier(problem)
     zeros, wanted = np.count_nonzero(output == 0), wanted_zeros(problem)
     if abs(zeros - wanted) > 1:
         raise BrokenInvariant(
@@ -68,22 +56,22 @@ def hits_target(problem: SparsifyProblem, output: Array) -> None:
         )
 
 
-@_of_output
-def keeps_zeros(problem: SparsifyProblem, output: Array) -> None:
+def keeps_zeros(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """A cell that was zero stays zero."""
+    output = sparsifier(problem)
     _expect_no_cell((problem.X == 0) & (np.abs(output) > 0), problem, output, "though it was zero")
 
 
-@_of_output
-def keeps_protected_cells(problem: SparsifyProblem, output: Array) -> None:
+def keeps_protected_cells(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """No protected cell becomes zero."""
+    output = sparsifier(problem)
     lost = (problem.X > 0) & ~_free(problem) & (output == 0)
     _expect_no_cell(lost, problem, output, "though its column is protected")
 
 
-@_of_output
-def keeps_protected_ratios(problem: SparsifyProblem, output: Array) -> None:
+def keeps_protected_ratios(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """The protected cells of a row are all scaled by one factor."""
+    output = sparsifier(problem)
     judged = (problem.X > 0) & ~_free(problem) & (output > 0)
     factors = output.astype(float) / problem.X
     least = factors.min(axis=1, where=judged, initial=np.inf)
@@ -97,10 +85,9 @@ def keeps_protected_ratios(problem: SparsifyProblem, output: Array) -> None:
         )
 
 
-@_of_output
-def keeps_order_within_rows(problem: SparsifyProblem, output: Array) -> None:
+def keeps_order_within_rows(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """Of two unprotected cells in a row, the larger stays the larger, or both vanish."""
-    X, free = problem.X, _free(problem)
+    X, free, output = problem.X, _free(problem), sparsifier(problem)
     smaller = (X[:, :, None] * (1 + _TIE) < X[:, None, :]) & free[:, :, None] & free[:, None, :]
     caught_up = (output[:, :, None] >= output[:, None, :]) & (output[:, :, None] > 0)
     if (wrong := smaller & caught_up).any():
@@ -115,8 +102,6 @@ def keeps_row_order(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -
     """Each output row belongs to its input row: moving a row moves its result, ties aside."""
     output = sparsifier(problem)
     moved = sparsifier(problem._replace(X=np.roll(problem.X, 1, axis=0)))
-    if output is None or moved is None:
-        return
     groups = _tie_groups(problem)
     tied = (np.bincount(groups.ravel())[groups] > 1) & (groups > 0)
     moved_back = np.roll(moved, -1, axis=0)
@@ -130,9 +115,9 @@ def keeps_row_order(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -
         )
 
 
-@_of_output
-def spreads_ties(problem: SparsifyProblem, output: Array) -> None:
+def spreads_ties(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """Tied cells vanish evenly over the rows, whose order often follows the label."""
+    output = sparsifier(problem)
     gone = np.r_[0, np.cumsum((output[:, 1:] == 0).sum(axis=1))]
     first, stop = np.triu_indices(len(gone), 1)
     cells = (stop - first) * (output.shape[1] - 1)
@@ -149,13 +134,13 @@ def spreads_ties(problem: SparsifyProblem, output: Array) -> None:
 
 def nests_targets(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> None:
     """A higher target zeroes every cell that a lower one does, ties aside."""
-    if (output := sparsifier(problem)) is None:
-        return
-    groups = _tie_groups(problem)
+    output, groups = sparsifier(problem), _tie_groups(problem)
     present, wanted = int((problem.X == 0).sum()), wanted_zeros(problem)
     for zeros in {(present + wanted) // 2, max(present, wanted - 2)} - {wanted}:
         target = zeros / problem.X.size
-        if (lower := sparsifier(problem._replace(target=target))) is None:
+        try:
+            lower = sparsifier(problem._replace(target=target))
+        except FairRefusal:
             continue
         revived = (lower == 0) & (output > 0)
         net_revived = np.bincount(groups.ravel(), ((lower == 0) * 1 - (output == 0)).ravel())
@@ -163,23 +148,20 @@ def nests_targets(sparsifier: SparsifierUnderTest, problem: SparsifyProblem) -> 
         _expect_no_cell(wrong, problem, output, f"but to zero at the lower target {target}")
 
 
-def invariants() -> Iterator[Invariant]:
-    """Every invariant, with the most basic first."""
-    problems = sparsify_problems()
-    for test in (
-        leaves_input_untouched,
-        never_empties_a_row,
-        rows_sum_to_one,
-        hits_target,
-        keeps_zeros,
-        keeps_protected_cells,
-        keeps_protected_ratios,
-        keeps_order_within_rows,
-        keeps_row_order,
-        nests_targets,
-    ):
-        yield Invariant(test, problems, cases.pinned_problems)
-    yield Invariant(spreads_ties, cases.tied_problems, cases.pinned_tied_problems)
+# The most basic come first.
+INVARIANTS: dict[Invariant, Examples] = {
+    leaves_input_untouched: cases.GENERAL,
+    never_empties_a_row: cases.GENERAL,
+    rows_sum_to_one: cases.GENERAL,
+    hits_target: cases.GENERAL,
+    keeps_zeros: cases.GENERAL,
+    keeps_protected_cells: cases.GENERAL,
+    keeps_protected_ratios: cases.GENERAL,
+    keeps_order_within_rows: cases.GENERAL,
+    keeps_row_order: cases.GENERAL,
+    nests_targets: cases.GENERAL,
+    spreads_ties: cases.TIED,
+}
 
 
 def _free(problem: SparsifyProblem) -> Array:

@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,17 @@ from scipy import sparse
 
 from ..core.tables import Array
 from ..strategies import SparsifyProblem
-from .engine import BrokenInvariant
+from .engine import BrokenInvariant, FairRefusal
 
 __tracebackhide__ = True
 
 _METHODS = ("predict_proba", "predict", "transform")
 
 
-def name_of(subject: Any) -> str:
+def _name_of(subject: Any) -> str:
     """A name without an address in it: xdist's workers must agree on the test ids."""
     if isinstance(subject, functools.partial):
-        return name_of(subject.func)
+        return _name_of(subject.func)
     return str(getattr(subject, "__name__", type(subject).__name__))
 
 
@@ -40,23 +41,20 @@ def _as_floats(output: Any) -> Array:
 class CalibratorCopy:
     """A private copy of a calibrator. It gets copies of the inputs, unless `share_inputs`."""
 
-    def __init__(
-        self, unfitted: Any, method: str, column: bool, share_inputs: bool = False
-    ) -> None:
+    def __init__(self, unfitted: Any, method: str, column: bool, share_inputs: bool) -> None:
         self._estimator = copy.deepcopy(unfitted)
-        self._method, self._column, self._share_inputs = method, column, share_inputs
+        self._method, self._column = method, column
+        self._given: Callable[[Array], Array] = np.asarray if share_inputs else np.copy
 
     def fit(self, scores: Array, labels: Array) -> "CalibratorCopy":
-        fitted = self._estimator.fit(
-            self._given(scores), labels if self._share_inputs else labels.copy()
-        )
+        fitted = self._estimator.fit(self._shaped(scores), self._given(labels))
         if hasattr(fitted, self._method):
             self._estimator = fitted
         return self
 
     def __call__(self, scores: Array) -> Array:
         """The probability of class 1 for each score."""
-        output = _as_floats(getattr(self._estimator, self._method)(self._given(scores)))
+        output = _as_floats(getattr(self._estimator, self._method)(self._shaped(scores)))
         if output.shape == (len(scores), 2):
             off = np.abs(output.sum(axis=1) - 1) > 1e-6  # ten rounding steps of float32
             if off.any():
@@ -68,9 +66,8 @@ class CalibratorCopy:
             )
         return output.ravel()
 
-    def _given(self, scores: Array) -> Array:
-        given = scores if self._share_inputs else scores.copy()
-        return given[:, None] if self._column else given
+    def _shaped(self, scores: Array) -> Array:
+        return self._given(scores)[:, None] if self._column else self._given(scores)
 
 
 class CalibratorUnderTest:
@@ -86,7 +83,7 @@ class CalibratorUnderTest:
                 f"transform, got {unfitted!r:.80}"
             )
         self._unfitted, self._method = copy.deepcopy(unfitted), methods[0]
-        self.raw = raw
+        self.name, self.raw = _name_of(unfitted), raw
 
     def fresh(self, share_inputs: bool = False) -> CalibratorCopy:
         return CalibratorCopy(self._unfitted, self._method, self._wants_column, share_inputs)
@@ -99,14 +96,13 @@ class CalibratorUnderTest:
     def _steps_survived(self, column: bool) -> int:
         scores = np.linspace(0.01, 0.99, 60)
         labels = ((scores > 0.5) ^ (np.arange(60) % 4 == 0)).astype(np.int64)
-        model, steps = CalibratorCopy(self._unfitted, self._method, column), 0
-        try:
+        model, steps = CalibratorCopy(self._unfitted, self._method, column, False), 0
+        with suppress(Exception):
             model.fit(scores, labels)
             steps += 1
             model(scores)
-        except Exception:
-            return steps
-        return steps + 1
+            steps += 1
+        return steps
 
 
 class SparsifierUnderTest:
@@ -120,17 +116,17 @@ class SparsifierUnderTest:
                 f"a sparsifier is called as fn(X, target, protected=positions), but {fn!r:.80} "
                 f"cannot be: {error}. Wrap it in a function that can"
             ) from None
-        self._fn = fn
+        self.name, self._fn = _name_of(fn), fn
 
-    def __call__(self, problem: SparsifyProblem, share_inputs: bool = False) -> Array | None:
-        """The sparsified matrix; None for a `ValueError` that a correct sparsifier may raise."""
+    def __call__(self, problem: SparsifyProblem, share_inputs: bool = False) -> Array:
+        """The sparsified matrix. A `ValueError` that a correct one may raise is a `FairRefusal`."""
         X, target, protected = problem if share_inputs else copy.deepcopy(problem)
         excused = _may_refuse(problem)
         try:
             output = _as_floats(self._fn(X, target, protected=protected))
         except ValueError:
             if excused:
-                return None
+                raise FairRefusal from None
             raise
         if output.shape != X.shape:
             raise BrokenInvariant(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..core.tables import as_names
 from . import calibrator_invariants, sparsifier_invariants
 from .engine import Check, run_checks
-from .subjects import CalibratorUnderTest, SparsifierUnderTest, name_of
+from .subjects import CalibratorUnderTest, SparsifierUnderTest
 
 if TYPE_CHECKING:
     import pytest
@@ -57,11 +57,9 @@ def calibrator_checks(
         raise ValueError(f"promises may hold {' and '.join(_PROMISES)}, got {promises!r}")
     left_out = {*_LEFT_OUT[monotone], *(name for name in _PROMISES if name not in promised)}
     subject = CalibratorUnderTest(calibrator, raw=scores == "raw")
-    return [
-        Check(invariant, subject, name_of(calibrator))
-        for invariant in calibrator_invariants.invariants(subject.raw)
-        if invariant.name not in left_out
-    ]
+    invariants = calibrator_invariants.invariants(subject.raw)
+    checks = (Check(invariant, examples, subject) for invariant, examples in invariants.items())
+    return [check for check in checks if check.name not in left_out]
 
 
 def sparsifier_checks(fn: Callable[..., Any]) -> list[Check]:
@@ -84,7 +82,7 @@ def sparsifier_checks(fn: Callable[..., Any]) -> list[Check]:
     'leaves_input_untouched'
     """
     subject = SparsifierUnderTest(fn)
-    return [Check(each, subject, name_of(fn)) for each in sparsifier_invariants.invariants()]
+    return [Check(*entry, subject) for entry in sparsifier_invariants.INVARIANTS.items()]
 
 
 def check_calibrator(
