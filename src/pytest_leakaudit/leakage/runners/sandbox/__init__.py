@@ -7,7 +7,7 @@ for each run. docs/isolation.md says what a run can and cannot do.
 from .failures import RunFailed as RunFailed, RunTimedOut as RunTimedOut
 from .guards.mirror import written_by_run as written_by_run
 from .guards.network import network_allowed as network_allowed
-from .guards.patching import on_import as on_import, wrap_on_import as wrap_on_import
+from .guards.patching import intercept as intercept, on_import as on_import
 from .notebook import notebook_cell as notebook_cell
 from .session import Sandbox as Sandbox
 from .store import Store as Store

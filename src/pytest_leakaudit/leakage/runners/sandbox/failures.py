@@ -23,13 +23,8 @@ class RunTimedOut(RunFailed, TimeoutError):
 
 def user_traceback(error: BaseException) -> str:
     """The traceback as Python would print it without the audit."""
-    summary = traceback.TracebackException.from_exception(error)
-    chain: list[traceback.TracebackException | None] = [summary]
-    while chain:
-        if link := chain.pop():
-            link.stack[:] = [at for at in link.stack if not at.filename.startswith(_OWN_CODE)]
-            chain += [link.__cause__, link.__context__]
-    return "".join(summary.format()).rstrip()
+    parts = traceback.format_exception(error)  # Each frame is one.
+    return "".join(part for part in parts if f'File "{_OWN_CODE}' not in part).rstrip()
 
 
 def with_evidence(headline: str, run: RunFolder) -> str:

@@ -8,13 +8,12 @@ import functools
 import os
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ..store import RunFolder
 from . import linux, mirror, native_files, network, plots, python_files
-from .patching import wrap_on_import
+from .patching import intercept
 
 _RUN = "LEAKAUDIT_RUN"
 _NETWORK = "LEAKAUDIT_NETWORK"
@@ -57,8 +56,8 @@ def install() -> None:
     python_files.install()
     native_files.install()
     plots.install()
-    wrap_on_import("webbrowser:open", lambda _: lambda *args, **kwargs: True)
-    wrap_on_import("joblib.parallel:Parallel.__init__", _sequential)
+    intercept(lambda *args, **kwargs: True, "webbrowser:open")
+    intercept(_sequential, "joblib.parallel:Parallel.__init__")
     if not os.environ.get(_NETWORK):
         network.install()
 
@@ -80,11 +79,7 @@ def join_run() -> None:
     os.chdir(os.getcwd())
 
 
-def _sequential(init: Callable[..., None]) -> Callable[..., None]:
+def _sequential(init: Any, parallel: Any, /, *args: Any, **kwargs: Any) -> None:
     """In a worker, the audit's hooks would not see the work."""
-
-    def init_sequential(self: Any, *args: Any, **kwargs: Any) -> None:
-        init(self, *args, **kwargs)
-        self.n_jobs = 1
-
-    return init_sequential
+    init(parallel, *args, **kwargs)
+    parallel.n_jobs = 1

@@ -56,14 +56,14 @@ def current() -> "Mirror | None":
     return None if _thread.unguarded else active
 
 
-def guarded(function: Any, redirect: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, but `redirect(mirror, function, ...)` whenever there is a current mirror."""
+def in_runs(redirect: Callable[..., Any]) -> Callable[..., Any]:
+    """A handler of calls: `redirect(mirror, function, ...)` if there is a current mirror."""
 
-    def guard(*args: Any, **kwargs: Any) -> Any:
+    def handle(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         files = current()
         return redirect(files, function, *args, **kwargs) if files else function(*args, **kwargs)
 
-    return guard
+    return handle
 
 
 def written_by_run(path: str | os.PathLike[str]) -> bool:

@@ -1,17 +1,16 @@
 """Send the paths that libraries hand to native code through the mirror."""
 
-import functools
 import inspect
 import os
 import re
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from . import mirror, python_files
-from .mirror import Access, Mirror
+from . import python_files
+from .mirror import Access, Mirror, in_runs
 from .network import check_connection
-from .patching import wrap_on_import
+from .patching import intercept
 
 # Each function with the position of its path, counting `self`.
 _READERS = {
@@ -68,44 +67,18 @@ _WRITERS = {
     "xgboost.core:Booster.save_model": 1,
     "xgboost.core:DMatrix.save_binary": 1,
 }
-# These take a path and then a mode, as `open` does.
-_OPENERS = ("pyarrow:OSFile", "pyarrow:memory_map", "h5py:File")
 _URL = re.compile(r"[a-zA-Z][\w+]+://")
 
 
 def install() -> None:
     for table, access in ((_READERS, Access.READ), (_WRITERS, Access.OVERWRITE)):
         for place, position in table.items():
-            _redirect(place, functools.partial(_with_path, position, access))
-    for place in _OPENERS:
-        _redirect(place, _with_path_and_mode)
-    _redirect("io:FileIO", functools.partial(python_files.with_opener, 3))
-    for place in ("sqlite3:connect", "sqlite3.dbapi2:connect"):
-        _redirect(place, _with_database)
-    _redirect("subprocess:Popen.__init__", _with_cwd)
-
-
-def _redirect(place: str, redirect: Callable[..., Any]) -> None:
-    def wrap(original: Any) -> Any:
-        guard = mirror.guarded(original, redirect)
-        return _class_proxy(original, guard) if isinstance(original, type) else guard
-
-    wrap_on_import(place, wrap)
-
-
-def _class_proxy(original: type, construct: Callable[..., Any]) -> type:
-    """A native class cannot be patched; this one builds its instances, and owns up to them."""
-    metaclass: Any = type(original)
-
-    class Proxy(metaclass):  # type: ignore[misc]
-        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-            return (construct if cls is proxy else super().__call__)(*args, **kwargs)
-
-        def __instancecheck__(cls, value: object) -> Any:
-            return isinstance(value, original) if cls is proxy else super().__instancecheck__(value)
-
-    proxy: type = Proxy(original.__name__, (original,), {})
-    return proxy
+            intercept(in_runs(partial(_with_path, position, access)), place)
+    # These take a path and then a mode, as `open` does.
+    intercept(in_runs(_with_path_and_mode), "pyarrow:OSFile", "pyarrow:memory_map", "h5py:File")
+    intercept(in_runs(partial(python_files.with_opener, 3)), "io:FileIO")
+    intercept(in_runs(_with_database), "sqlite3:connect", "sqlite3.dbapi2:connect")
+    intercept(in_runs(_with_cwd), "subprocess:Popen.__init__")
 
 
 def _locate(files: Mirror, path: Any, access: Access) -> Any:

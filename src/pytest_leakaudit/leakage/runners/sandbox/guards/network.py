@@ -5,14 +5,13 @@ import os
 import socket
 import sys
 import weakref
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from pytest_leakaudit.core.overridable import Overridable
 
 from . import mirror
-from .patching import wrap_on_import
+from .patching import intercept
 
 _guarded = False
 # Not per thread: fsspec and others download in a thread of their own.
@@ -33,10 +32,10 @@ def install() -> None:
     global _guarded
     _guarded = True
     sys.addaudithook(_watch_sockets)
-    for place in ("socket:socket.send", "socket:socket.sendall", "ssl:SSLSocket.send"):
-        wrap_on_import(place, _check_peer)
-    for place in ("pandas.core.generic:NDFrame.to_sql", "polars:DataFrame.write_database"):
-        wrap_on_import(place, _check_database)
+    intercept(_check_peer, "socket:socket.send", "socket:socket.sendall", "ssl:SSLSocket.send")
+    intercept(
+        _check_database, "pandas.core.generic:NDFrame.to_sql", "polars:DataFrame.write_database"
+    )
 
 
 def check_connection(destination: object) -> None:
@@ -67,32 +66,24 @@ def _watch_sockets(event: str, args: tuple[Any, ...]) -> None:
         _own_servers.add(args[0])
 
 
-def _check_peer(send: Callable[..., Any]) -> Callable[..., Any]:
+def _check_peer(send: Any, connection: socket.socket, /, *args: Any, **kwargs: Any) -> Any:
     """A connection that a loader left open must not carry anything later."""
-
-    def checked(self: socket.socket, *args: Any, **kwargs: Any) -> Any:
-        if self.family in (socket.AF_INET, socket.AF_INET6) and not _in_loader.value:
-            peer = self.getpeername()
-            if not (_is_own(peer) or _is_own(self.getsockname())):
-                check_connection(_spelled(peer))
-        return send(self, *args, **kwargs)
-
-    return checked
+    if connection.family in (socket.AF_INET, socket.AF_INET6) and not _in_loader.value:
+        peer = connection.getpeername()
+        if not (_is_own(peer) or _is_own(connection.getsockname())):
+            check_connection(_spelled(peer))
+    return send(connection, *args, **kwargs)
 
 
-def _check_database(write: Callable[..., Any]) -> Callable[..., Any]:
+def _check_database(write: Any, table: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Most database drivers are native code, whose sockets Python never sees."""
-
-    def checked(table: Any, *args: Any, **kwargs: Any) -> Any:
-        con = args[1] if len(args) > 1 else kwargs.get("con", kwargs.get("connection"))
-        # The name of a SQLAlchemy dialect, a URL's scheme, or else the driver's module.
-        kind = getattr(getattr(con, "dialect", None), "name", type(con).__module__)
-        kind = con.partition(":")[0] if isinstance(con, str) else kind
-        if "sqlite" not in kind:
-            check_connection(f"a {kind} database")
-        return write(table, *args, **kwargs)
-
-    return checked
+    con = args[1] if len(args) > 1 else kwargs.get("con", kwargs.get("connection"))
+    # The name of a SQLAlchemy dialect, a URL's scheme, or else the driver's module.
+    kind = getattr(getattr(con, "dialect", None), "name", type(con).__module__)
+    kind = con.partition(":")[0] if isinstance(con, str) else kind
+    if "sqlite" not in kind:
+        check_connection(f"a {kind} database")
+    return write(table, *args, **kwargs)
 
 
 def _spelled(address: object) -> str:

@@ -4,11 +4,9 @@ A plotting call whose result the user's code drops is skipped. If the first run 
 at pixels, it is abandoned, and it and all later runs draw.
 """
 
-import inspect
 import opcode
 import os
 import sys
-from collections.abc import Callable
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
@@ -16,7 +14,7 @@ from typing import Any
 from pytest_leakaudit.core.user_code import is_user_file
 
 from . import mirror
-from .patching import wrap_on_import
+from .patching import intercept
 
 _NEVER_RUN = (
     "PIL.Image:Image.show",
@@ -58,14 +56,11 @@ _has_skipped = False
 
 
 def install() -> None:
-    for place in _PLOTTERS:
-        wrap_on_import(place, _skip_if_unused)
-    for place in _NEVER_RUN:
-        wrap_on_import(place, lambda _: lambda *args, **kwargs: None)
-    for place in _PIXEL_READERS:
-        wrap_on_import(place, _needs_drawing)
-    wrap_on_import("matplotlib.pyplot:show", lambda _: lambda *args, **kwargs: close_figures())
-    wrap_on_import("matplotlib.pyplot:switch_backend", lambda switch: lambda _: switch("agg"))
+    intercept(_skip_if_unused, *_PLOTTERS)
+    intercept(lambda *args, **kwargs: None, *_NEVER_RUN)
+    intercept(_needs_drawing, *_PIXEL_READERS)
+    intercept(lambda *args, **kwargs: close_figures(), "matplotlib.pyplot:show")
+    intercept(lambda switch, newbackend: switch("agg"), "matplotlib.pyplot:switch_backend")
 
 
 def close_figures() -> None:
@@ -80,18 +75,13 @@ def restart_if_skipped() -> None:
         os._exit(0)
 
 
-def _skip_if_unused(plot: Any) -> Any:
-    if not inspect.isfunction(plot) or plot.__name__ in _ALWAYS_RUN:
-        return plot
-
-    def plot_if_used(*args: Any, **kwargs: Any) -> Any:
-        global _has_skipped
-        if skipping and _drops_result(sys._getframe(1)):
-            _has_skipped = True
-            return None
-        return plot(*args, **kwargs)
-
-    return plot_if_used
+def _skip_if_unused(plot: Any, /, *args: Any, **kwargs: Any) -> Any:
+    global _has_skipped
+    # The frame between is that of the stand-in.
+    if skipping and plot.__name__ not in _ALWAYS_RUN and _drops_result(sys._getframe(2)):
+        _has_skipped = True
+        return None
+    return plot(*args, **kwargs)
 
 
 def _drops_result(caller: FrameType) -> bool:
@@ -99,12 +89,8 @@ def _drops_result(caller: FrameType) -> bool:
     return following[0] == opcode.opmap["POP_TOP"] and is_user_file(caller.f_code.co_filename)
 
 
-def _needs_drawing(read: Callable[..., Any]) -> Callable[..., Any]:
-    def read_pixels(*args: Any, **kwargs: Any) -> Any:
-        # Saving a figure passes through here too.
-        callers = (frame.f_code.co_name for frame, _ in walk_stack(sys._getframe()))
-        if "print_figure" not in callers:
-            restart_if_skipped()
-        return read(*args, **kwargs)
-
-    return read_pixels
+def _needs_drawing(read: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # Saving a figure passes through here too.
+    if all(frame.f_code.co_name != "print_figure" for frame, _ in walk_stack(sys._getframe())):
+        restart_if_skipped()
+    return read(*args, **kwargs)

@@ -71,13 +71,13 @@ class _Guarded:
 
     def __init__(self, function: Any, redirect: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function)
-        self._name, self._guard = function.__name__, mirror.guarded(function, redirect)
+        self._function, self._handle = function, mirror.in_runs(redirect)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._guard(*args, **kwargs)
+        return self._handle(self._function, *args, **kwargs)
 
     def __reduce__(self) -> str:
-        return str(self._name)
+        return str(self._function.__name__)
 
 
 def _is_path(value: object) -> bool:
