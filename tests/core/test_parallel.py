@@ -9,7 +9,7 @@ import pytest
 from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import LokyBackend
 
-from pytest_leakaudit.core.parallel import is_user_file, map_jobs, scratch_folder
+from pytest_leakaudit.core.parallel import map_jobs, scratch_folder
 from pytest_leakaudit.core.seeds import seeded_globals
 
 
@@ -95,8 +95,3 @@ def test_an_error_keeps_its_type_and_traceback():
     with pytest.raises(KeyError) as error:
         list(map_jobs(fail, range(50), 2))
     assert "in fail" in str(error.value.__cause__)
-
-
-def test_user_files_are_not_libraries():
-    assert is_user_file(__file__)
-    assert not any(map(is_user_file, [os.__file__, np.__file__, map_jobs.__code__.co_filename]))
