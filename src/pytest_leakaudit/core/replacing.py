@@ -23,25 +23,30 @@ from .tables import (
 
 def with_donated_cells(table: Table, positions: Sequence[int], donors: Rows) -> Table:
     """A table in which row i holds the cells of row `donors[i]`, in the columns at `positions`."""
-    return with_columns_of(
-        table, dict(zip(positions, positions, strict=True)), refill_rows(table, donors)
-    )
+    same = {position: position for position in positions}
+    return with_columns_of(table, same, refill_rows(table, donors), np.arange(len(donors)))
 
 
-def with_columns_of(table: Table, positions: Mapping[int, int], source: Table) -> Table:
-    """A table with columns of `source`: `positions` maps each of its own to one of those."""
+def with_columns_of(table: Table, positions: Mapping[int, int], source: Table, rows: Rows) -> Table:
+    """A table whose `rows`, which ascend, hold `source`: `positions` maps its columns to those."""
     ours, theirs = list(positions), list(positions.values())
-    same_kind, names = type(table) is type(source), column_names(table)
+    same_kind, names = (
+        type(table) is type(source) and len(rows) == n_rows(table),
+        column_names(table),
+    )
     if same_kind and names == column_names(source) and ours == theirs == list(range(len(names))):
         return source
     if sparse.issparse(table):
-        both = sparse.hstack([sparse.csc_array(table), sparse.csc_array(source)], format="csc")
-        chosen = np.arange(len(names))
-        chosen[ours] = len(names) + np.array(theirs)
-        return type(table)(both[:, chosen])
+        own = sparse.csr_array(table)
+        columns, order = np.arange(len(names)), np.arange(n_rows(table))
+        columns[ours], order[rows] = (
+            len(names) + np.array(theirs),
+            len(order) + np.arange(len(rows)),
+        )
+        new = sparse.hstack([own[rows], sparse.csr_array(source)], format="csc")[:, columns]
+        return type(table)(sparse.vstack([own, new], format="csr")[order])
     if sparse.issparse(source):
         source = source.toarray()
-    rows = np.arange(n_rows(table))
     if is_series(table):
         return with_cells(table, rows, column(source, theirs[0]))
     if is_frame(table):
@@ -53,5 +58,7 @@ def with_columns_of(table: Table, positions: Mapping[int, int], source: Table) -
         )
         return with_columns(table, (), dict(zip(ours, series, strict=True)))
     values = np.array(as_array(table), order="C")
-    values.reshape(len(rows), -1)[:, ours] = np.transpose([column(source, j) for j in theirs])
+    values.reshape(len(values), -1)[rows[:, None], ours] = np.transpose(
+        [column(source, j) for j in theirs]
+    )
     return table_like(table, values)

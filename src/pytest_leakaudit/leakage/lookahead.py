@@ -202,7 +202,8 @@ def _nothing_found(search: TimeSearch, has_time_column: bool) -> Conclusion:
         )
     cuts = f"{len(search.cuts):,} of {counted(plan.n_moments, 'time')}"
     headline = f"`{name}` does not look ahead (cut at {cuts})"
-    return could_not_fail(investigation, search.witness) or Conclusion("pass", headline)
+    doubt = could_not_fail(investigation, search.witness, ["labels", "features"])
+    return doubt or Conclusion("pass", headline)
 
 
 def _may_be_a_lead(table: Table, X: Table, rows: Rows) -> bool:

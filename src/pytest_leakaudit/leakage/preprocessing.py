@@ -116,7 +116,7 @@ def _judge(
     search.run(folds)
     if hits := investigation.prove(probes := list(search.probes)):
         return _failure(search, hits, folds, returned)
-    return could_not_fail(investigation, probes, folds) or _pass(search)
+    return could_not_fail(investigation, probes, ["features"], folds) or _pass(search)
 
 
 def _pass(search: HeldOutSearch) -> Conclusion:

@@ -41,6 +41,7 @@ class Trial:
     edit: Callable[[Table], Table] | None = None  # returns changed features
     rows: Rows | None = None  # the rows to pass, in this order
     may_raise: bool = False  # an input that the user's code need not accept
+    is_check: bool = False  # of a response to X, which columns chosen elsewhere must not show
 
     def label_source(self, length: int) -> Rows:
         """For each of the user's rows, the row whose label it carries."""

@@ -1,4 +1,4 @@
-"""Checks for what no probe reaches: state that outlives a call, and labels that the code loads."""
+"""Checks for what no probe reaches: state that outlives a call, and data that the code loads."""
 
 import copy
 import linecache
@@ -70,7 +70,7 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
 
     It does if the call changes a model from outside, and calls that each get a copy of it agree.
     """
-    models, first = investigation.runner.outer_models, None
+    models, first = [v for v in investigation.runner.variables if _is_model(v.value)], None
     for _ in range(_AGREEING_RERUNS):
         try:
             copies = copy.deepcopy([model.value for model in models])
@@ -93,20 +93,28 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
     )
 
 
-def reads_own_labels(runner: Caller[Any], real: Trial) -> Conclusion | None:
-    """Inconclusive if a variable holds the true labels whatever the arguments are."""
+def _is_model(value: Any) -> bool:
+    """An estimator, or a torch module or optimiser."""
+    return any(callable(getattr(type(value), method, None)) for method in ("fit", "state_dict"))
+
+
+def reads_own_data(runner: Caller[Any], real: Trial, kinds: Sequence[str]) -> Conclusion | None:
+    """Inconclusive if the code holds the true "labels" or "features" whatever its arguments are."""
     if runner.spares_defaults:  # they may come from there, which the next round shows
         return None
-    if runner.own_labels:
-        # Perfect predictions are the true labels too, but not once every row is another.
-        donors = generator(runner.seed, _STREAM).permutation(runner.data.n_rows)
-        relabel, edit = (np.arange(len(donors)), donors), partial(refill_rows, donors=donors)
+    if runner.own_data.keys() & kinds:
+        # Perfect predictions are the true labels too, and a table that is written and read back is
+        # the true one, but not once every row is another.
+        rng, rows = generator(runner.seed, _STREAM), np.arange(runner.data.n_rows)
+        donors = np.resize(rng.permutation(rows)[: len(rows) // 2], len(rows))
+        relabel = (rows, donors) if runner.data.labels else None
+        edit = partial(refill_rows, donors=donors)
         runner.recheck(Trial("other rows", real.fold, relabel, edit, may_raise=True))
-    if not runner.own_labels:
+    if (kind := next((kind for kind in kinds if kind in runner.own_data), None)) is None:
         return None
     return Conclusion(
         "inconclusive",
-        f"`{runner.name}` has its own labels: `{runner.own_labels[0]}` holds the true ones",
-        "No probe reaches that copy. Take the labels from the arguments, or audit code that loads "
+        f"`{runner.name}` has its own {kind}: `{runner.own_data[kind]}` holds the true ones",
+        f"No probe reaches that copy. Take the {kind} from the arguments, or audit code that loads "
         "its own data with assert_no_leakage.",
     )

@@ -78,7 +78,7 @@ class LabelJudge:
         runner, real = self.investigation.runner, self.split.reals[0]
         return (
             guards.kept_state(runner, real, HELD_OUT_LABEL_NAMES)
-            or guards.reads_own_labels(runner, real)
+            or guards.reads_own_data(runner, real, ["labels"])
             or guards.kept_from_another_fold(runner, real, TRAINING_LABEL_NAMES, self.split.folds)
             or (self._noisy() if self.investigation.noisy else self._steady(ran))
         )
@@ -245,7 +245,7 @@ class LabelJudge:
         donors = np.arange(self.investigation.data.n_rows)
         donors[fold.test] = fold.train[0]
         edit = partial(refill_rows, donors=donors)
-        return Trial("held-out rows made alike", fold, edit=edit, may_raise=True)
+        return Trial("held-out rows made alike", fold, edit=edit, may_raise=True, is_check=True)
 
     def _relabelled(self, fold: Fold, turn: int) -> Trial:
         """Turn 0 flips the training labels, and later turns skew them."""

@@ -14,7 +14,7 @@ from ..runners.function.subject import HELD_OUT_FEATURE_NAMES, TRAINING_FEATURE_
 from ..trials import Fold, Output, Probe, Trial
 from .conclusions import Conclusion
 from .functions import FunctionInvestigation
-from .guards import kept_from_another_fold, kept_state
+from .guards import kept_from_another_fold, kept_state, reads_own_data
 
 __tracebackhide__ = True
 
@@ -45,9 +45,8 @@ def responds_to_features(investigation: FunctionInvestigation, real: Trial) -> b
     # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
     donors = generator(investigation.runner.seed, _STREAM).integers(length, size=length)
     edit = partial(refill_rows, donors=donors)
-    return responds(
-        investigation, real, Trial("redrawn features", real.fold, edit=edit, may_raise=True)
-    )
+    redrawn = Trial("redrawn features", real.fold, edit=edit, may_raise=True, is_check=True)
+    return responds(investigation, real, redrawn)
 
 
 def _responds_to_labels(investigation: FunctionInvestigation, real: Trial) -> bool:
@@ -75,9 +74,15 @@ def too_noisy(investigation: FunctionInvestigation, or_else: str) -> Conclusion:
 
 
 def could_not_fail(
-    investigation: FunctionInvestigation, probes: list[Probe], folds: Sequence[Fold] = ()
+    investigation: FunctionInvestigation,
+    probes: list[Probe],
+    own: Sequence[str],
+    folds: Sequence[Fold] = (),
 ) -> Conclusion | None:
-    """For an audit of features in which no probe changed the output: why it may not pass."""
+    """For an audit of features in which no probe changed the output: why it may not pass.
+
+    `own` is what the code must not load by itself: "features", and "labels" if those are probed.
+    """
     if investigation.noisy:
         return too_noisy(investigation, "list those columns in `ignore`")
     if all(probe.watch is None or probe.watch.all() for probe in investigation.ran(probes)):
@@ -85,10 +90,12 @@ def could_not_fail(
         advice = "Have it accept other values and fewer rows, and check its inputs elsewhere."
         return Conclusion("inconclusive", headline, advice)
     runner, real = investigation.runner, probes[0].real
-    if stale := kept_state(runner, real, HELD_OUT_FEATURE_NAMES) or kept_from_another_fold(
-        runner, real, TRAINING_FEATURE_NAMES, folds
+    if unreached := (
+        kept_state(runner, real, HELD_OUT_FEATURE_NAMES)
+        or reads_own_data(runner, real, own)
+        or kept_from_another_fold(runner, real, TRAINING_FEATURE_NAMES, folds)
     ):
-        return stale
+        return unreached
     if responds_to_features(investigation, real) or _responds_to_labels(investigation, real):
         return None
     return ignores_features(investigation)

@@ -222,3 +222,12 @@ def test_state_that_holds_no_held_out_label_passes(tmp_path):
 
     for step in (label_free, keyed_on_all_inputs, keyed_on_the_training_rows, logs) * 2:
         assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"
+
+
+def test_an_object_that_each_call_builds_afresh_keeps_nothing():
+    def step(X, y, train):
+        own = FitsOnce()
+        own.learn(X[train], y[train])
+        return own.through_a_helper(X, y)
+
+    assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"

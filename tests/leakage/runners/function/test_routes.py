@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
@@ -240,3 +241,83 @@ def test_lists_of_things_that_are_no_data_are_left_alone():
         return X * len(own)
 
     assert audit_no_label_leakage(step, X, y).verdict == "pass"
+
+
+MORE = pd.concat([DATA, DATA.assign(age=DATA["age"] + 0.5)], ignore_index=True)
+MORE["age"] += np.arange(len(MORE)) / 1e4
+
+
+@pytest.mark.parametrize(
+    ("audited", "held"),
+    [
+        (MORE.sample(150, random_state=0), MORE),
+        (MORE.sample(150, random_state=0).reset_index(drop=True), MORE),
+        (MORE, MORE.sort_values("age").reset_index(drop=True)),
+        (MORE, MORE[MORE["city"] != MORE["city"][0]].reset_index(drop=True)),
+    ],
+    ids=["a sample", "a sample without its index", "sorted", "filtered"],
+)
+def test_a_table_that_holds_other_rows_too_or_fewer(audited, held):
+    audited, before = audited[[*FEATURES, "churn"]], held.copy()
+
+    def encoded(df):
+        return df.assign(city=df["city"].map(rates(held)))
+
+    def centred(df):
+        return df.assign(age=df["age"] - held["age"].mean())
+
+    def honest(df):
+        return df.assign(age=df["age"] / held.shape[1])
+
+    assert audit_no_label_leakage(encoded, audited, "churn").verdict == "fail"
+    assert audit_no_preprocessing_leakage(centred, audited, "churn").verdict == "fail"
+    for audit in (audit_no_label_leakage, audit_no_preprocessing_leakage):
+        assert audit(honest, audited, "churn").verdict == "pass"
+    pd.testing.assert_frame_equal(held, before)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_the_whole_matrix_beside_a_sample_of_it(kind):
+    whole = kind(datasets.arrays()[0])
+    result = audit_no_preprocessing_leakage(lambda X: X * whole.mean(), whole[::2])
+    assert result.verdict == "fail"
+
+
+def test_some_columns_follow_a_probe_but_are_no_sign_that_X_is_read():
+    X, y = datasets.arrays()
+    chosen = X[:, :2]
+    assert audit_no_preprocessing_leakage(lambda X: X - chosen.mean(), X).verdict == "fail"
+    assert audit_no_label_leakage(lambda X, y: chosen, X, y).verdict == "inconclusive"
+
+
+def test_a_dict_of_labels():
+    label_of = dict(DATA["churn"])
+
+    def step(X, y):
+        return X.assign(city=X.index.to_series().map(label_of).groupby(X["city"]).transform("mean"))
+
+    assert audit_no_label_leakage(step, DATA[FEATURES], DATA["churn"]).verdict == "fail"
+    assert label_of == dict(DATA["churn"])
+
+
+@pytest.mark.parametrize(
+    "audit",
+    [
+        audit_no_label_leakage,
+        audit_no_preprocessing_leakage,
+        functools.partial(audit_no_lookahead, time=np.arange(len(MORE))),
+    ],
+)
+def test_code_that_loads_the_data_again_is_named_unless_it_reads_what_it_wrote(audit, tmp_path):
+    MORE.to_csv(source := tmp_path / "all.csv", index=False)
+
+    def loads(df):
+        means = pd.read_csv(source).groupby("city")[["age", "churn"]].mean().sum(axis=1)
+        return df.assign(city=df["city"].map(means))
+
+    def rereads(df, tmp_path):
+        df.to_parquet(tmp_path / "own.parquet")
+        return pd.read_parquet(tmp_path / "own.parquet")
+
+    assert "`read_csv(...)` holds the true ones" in audit(loads, MORE, "churn").headline
+    assert audit(rereads, MORE, "churn").verdict == "pass"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from itertools import chain
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -30,7 +31,7 @@ from ...trials import Data, Skipped, Trial
 from .kept_state import stale_lines
 from .observing import Coverage, Observation
 from .outer_names import Variable
-from .routes import Routes, could_be_data
+from .routes import Routes
 from .subject import FRAME_NAMES, LABEL_NAMES, Subject
 
 __tracebackhide__ = True
@@ -71,7 +72,7 @@ class Caller(Generic[Result]):
         self.subject, self.name, self.data, self.read = subject, subject.name, data, read
         self.seed = draw_seed(generator(seed, _CALL_STREAM))
         self.fits_all_rows = False  # it was seen to give a library the labels of every row
-        self.own_labels: list[str] = []  # its variables that held true labels in spite of a probe
+        self.own_data: dict[str, str] = {}  # where it was seen to hold true "labels" or "features"
         self.n_rechecks = 0
         self.changes_defaults = False  # whether trials reach data in a parameter's default value
         self._routes: Routes | None = None
@@ -104,36 +105,34 @@ class Caller(Generic[Result]):
         seen = Observation(self.data.n_rows)
         with self._prepared(trial) as (arguments, _):
             outcome = self._outcome(trial, arguments, seen.recording())
-        if not isinstance(outcome, Skipped):
+        own_data = seen.own_data(self.data, trial)
+        if isinstance(outcome, Skipped):  # it may not have come so far
+            self.own_data |= own_data
+        else:
+            self.own_data = own_data
             self._coverage.append(seen.coverage)
         self.fits_all_rows |= seen.fits_all_rows
-        labels, rows = self.data.labels, np.arange(self.data.n_rows)
-        if labels is not None and self.data.relabels_every_column(trial):
-            self.own_labels = [
-                name
-                for name, table in seen.tables.items()
-                if could_be_data(table, len(rows))
-                and find_label_copies(table, labels, rows, self.data.group_codes)
-            ]
-        seen.tables.clear()  # the tracer's frames may keep `seen` alive
         return outcome
 
     def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[tuple[str, int]]:
         """The lines that read these inputs, and that the recorded calls after the first skipped."""
         if self._routes is None or len(self._coverage) < 2:
             return []
-        names, routes = self.subject.parameters_for(inputs), self._routes.routes
-        names += [r.variable.name for r in routes if r.label_columns or "X" in inputs]
+        names, matches = self.subject.parameters_for(inputs), self._routes.matches
+        names += [v.name for v, match in matches.items() if match.label_columns or "X" in inputs]
+        state = {v.name for v in self.variables if not isinstance(v.value, ModuleType | None)}
         first, *later = self._coverage
-        return stale_lines(first, set().union(*later), names, self.subject.parameters_for(keys))
+        return stale_lines(
+            first, set().union(*later), names, self.subject.parameters_for(keys), state
+        )
 
     @property
     def spares_defaults(self) -> bool:
         return bool(self._routes and self._routes.in_defaults) and not self.changes_defaults
 
     @property
-    def outer_models(self) -> list[Variable]:
-        return self._routes.models if self._routes else []
+    def variables(self) -> list[Variable]:
+        return self._routes.variables if self._routes else []
 
     def call(self, trial: Trial) -> Result | Skipped:
         with self._prepared(trial) as (arguments, _):

@@ -30,12 +30,16 @@ class _Instruction(NamedTuple):
 
 
 def stale_lines(
-    first: Coverage, later: Coverage, inputs: Collection[str], keys: Collection[str] = ()
+    first: Coverage,
+    later: Coverage,
+    inputs: Collection[str],
+    keys: Collection[str],
+    state: set[str],
 ) -> list[tuple[str, int]]:
     """The lines that read `inputs`, or values made from them, and that `later` calls passed over.
 
-    Either they ran in the `first` call, or they fill the very state whose presence skips them. A
-    cache may be keyed on the inputs, or on `keys`.
+    Either they ran in the `first` call, or they fill the very variable among `state` whose presence
+    skips them. A cache may be keyed on the inputs, or on `keys`.
     """
     steps = [step for code in {code for code, _ in first} for step in _steps(code, first, later)]
     if all(step.ran_later and "setdefault" not in step.loads for step in steps if step.loads):
@@ -45,7 +49,7 @@ def stale_lines(
     running = [node for function in functions for node in function.running]
     keyed, in_use = derived_names([*inputs, *keys], running), objects_read(running)
     stale = [step for step in steps if step.ran_first and not step.ran_later]
-    stale += [step for function in functions for step in function.cache_fills(keyed, in_use)]
+    stale += [step for function in functions for step in function.cache_fills(keyed, state, in_use)]
     return sorted({(step.path, step.position[0]) for step in stale if step.loads & tainted})
 
 
@@ -90,15 +94,17 @@ class _Function:
         parts = (p for p in ast.walk(node) if isinstance(p, ast.stmt | ast.Call | ast.Lambda))
         self.running = [part for part in parts if not self._skipped([part])]
 
-    def cache_fills(self, keyed: set[str], in_use: set[str]) -> Iterator[_Instruction]:
+    def cache_fills(
+        self, keyed: set[str], state: set[str], in_use: set[str]
+    ) -> Iterator[_Instruction]:
         """The code that went unused because what it would have stored was there already."""
         for test, unused, stores in self._choices():
             if not unused:
                 continue
-            state = outer_writes(stores, self.node, self.file, in_use)
+            filled = state & outer_writes(stores, self.node, self.file, in_use)
             tested = names_read(*test)
-            is_there = tested & derived_names(state | _FILE_CHECKS, self.running)
-            if (is_there or files_shared(test, unused)) and not tested & (keyed - state):
+            is_there = tested & derived_names(filled | _FILE_CHECKS, self.running)
+            if (is_there or files_shared(test, unused)) and not tested & (keyed - filled):
                 yield from _within(unused, self.steps)
 
     def _choices(self) -> Iterator[tuple[Code, Code, Code]]:

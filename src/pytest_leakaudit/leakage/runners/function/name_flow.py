@@ -16,10 +16,9 @@ def _is_stored(node: ast.AST) -> bool:
     return isinstance(getattr(node, "ctx", None), ast.Store)
 
 
-def _targets(nodes: Iterable[ast.AST]) -> list[ast.AST]:
-    """The names and attributes that are bound, or get an item."""
-    stored = filter(_is_stored, _walk(nodes))
-    return [part.value if isinstance(part, ast.Subscript) else part for part in stored]
+def _target(stored: ast.AST) -> str:
+    """The name or attribute that is bound, or gets an item."""
+    return _name(stored.value if isinstance(stored, ast.Subscript) else stored)
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
@@ -43,7 +42,9 @@ def derived_names(names: Iterable[str], nodes: Sequence[ast.AST]) -> set[str]:
     flows: list[tuple[set[str], set[str]]] = []
     for node in nodes:
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-            flows.append((names_read(node.value), set(map(_name, _targets([node])))))
+            flows.append(
+                (names_read(node.value), set(map(_target, filter(_is_stored, ast.walk(node)))))
+            )
         elif isinstance(node, ast.Call) and (callee := parameters.get(_name(node.func))):
             flows += [(names_read(a), {p}) for a, p in zip(node.args, callee, strict=False)]
             flows += [(names_read(k.value), {k.arg}) for k in node.keywords if k.arg]
@@ -55,25 +56,24 @@ def derived_names(names: Iterable[str], nodes: Sequence[ast.AST]) -> set[str]:
 
 def outer_writes(
     code: Sequence[ast.AST],
-    function: ast.FunctionDef | ast.Lambda,
+    function: ast.AST,
     file: ast.Module,
     in_use: set[str],
 ) -> set[str]:
-    """What outlives the call, of all that `code` and the functions that it calls change.
+    """What `code` in a `function` changes, itself or through helpers, apart from local names.
 
     A method that is called for no result changes its object, if that is one of those `in_use`.
     """
     called = {_name(part.func) for part in _walk(code) if isinstance(part, ast.Call)}
     helpers = [f for f in ast.walk(file) if isinstance(f, ast.FunctionDef) and f.name in called]
-    modules = {(n.asname or n.name) for n in ast.walk(file) if isinstance(n, ast.alias)}
-    changed: set[str] = set()
-    for scope, lines in [(function, code), *((helper, helper.body) for helper in helpers)]:
-        methods = (call.func for call in _commands(lines))
-        objects = [method.value for method in methods if isinstance(method, ast.Attribute)]
-        targets = _targets(lines) + [one for one in objects if _name(one) in in_use - modules]
-        local = _local_names(scope)
-        changed |= {_name(t) for t in targets if not (isinstance(t, ast.Name) and t.id in local)}
-    return changed
+    lines = [*code, *helpers]
+    methods = (call.func for call in _commands(lines) if isinstance(call.func, ast.Attribute))
+    declared = (p for p in _walk([function, *helpers]) if isinstance(p, ast.Global | ast.Nonlocal))
+    outer = {name for declaration in declared for name in declaration.names}
+    stored = (
+        p for p in _walk(lines) if _is_stored(p) and (not isinstance(p, ast.Name) or p.id in outer)
+    )
+    return set(map(_target, stored)) | in_use.intersection(_name(m.value) for m in methods)
 
 
 def files_shared(test: Sequence[ast.AST], unused: Sequence[ast.AST]) -> bool:
@@ -94,13 +94,3 @@ def _commands(code: Iterable[ast.AST]) -> Iterator[ast.Call]:
         match part:
             case ast.Expr(ast.Call() as call) | ast.withitem(ast.Call() as call):
                 yield call
-
-
-def _local_names(function: ast.FunctionDef | ast.Lambda) -> set[str]:
-    """A parameter whose default is a dict or a list outlives the call, as a global does."""
-    parts, signature = list(ast.walk(function)), function.args
-    outer = {name for p in parts if isinstance(p, ast.Global | ast.Nonlocal) for name in p.names}
-    defaults = zip(signature.args[::-1], signature.defaults[::-1], strict=False)
-    outer |= {one.arg for one, default in defaults if isinstance(default, ast.Dict | ast.List)}
-    bound = {part.id for part in parts if isinstance(part, ast.Name) and _is_stored(part)}
-    return (bound | {part.arg for part in parts if isinstance(part, ast.arg)}) - outer

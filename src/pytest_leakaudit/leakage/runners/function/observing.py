@@ -6,11 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
 from types import CodeType, FrameType
 from typing import Any
 
-from ....core.parallel import is_user_file
+import numpy as np
+
 from ....core.tables import Table, is_table, n_rows
+from ....core.user_code import is_user_file
+from ...label_copies import find_label_copies
+from ...trials import Data, Trial
+from .recognition import could_be_data, recognise
 
 # The instructions that ran, as a code object and an offset. Lines would not do: `if a: b` is one.
 Coverage = set[tuple[CodeType, int]]
@@ -27,6 +33,7 @@ class Observation:
     coverage: Coverage = field(default_factory=set)
     fits_all_rows: bool = False  # a library was given an `X`, and a `y` for every row
     tables: dict[str, Table] = field(default_factory=dict)  # those with every row, by name
+    loaded: list[tuple[str, Table]] = field(default_factory=list)  # from files and queries
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -39,17 +46,47 @@ class Observation:
         finally:
             sys.settrace(previous)
 
+    def own_data(self, data: Data, trial: Trial) -> dict[str, str]:
+        """The names of tables that held the true "labels" or "features", in spite of `trial`."""
+        # Emptied, as the tracer's frames may keep this object alive.
+        tables, self.tables, loaded, self.loaded = self.tables, {}, self.loaded, []
+        loaded = [(name, table) for name, table in loaded if could_be_data(table)]
+        found: dict[str, str] = {}
+        rows = np.arange(self.length)
+        for (name, _), match in zip(loaded, recognise([t for _, t in loaded], data), strict=True):
+            found |= {"labels": name} if match and match.label_columns else {}
+            found |= {"features": name} if match and match.feature_columns else {}
+        if data.labels is not None and data.relabels_every_column(trial):
+            for name, table in reversed(tables.items()):
+                if could_be_data(table) and find_label_copies(
+                    table, data.labels, rows, data.group_codes
+                ):
+                    found["labels"] = name
+        return found
+
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
         if code.co_filename == "<string>" or not is_user_file(code.co_filename):
             parameters = code.co_varnames[: code.co_argcount]
             if "X" in parameters and "y" in parameters:
                 self.fits_all_rows |= self._note(f"{code.co_name}(y=...)", frame.f_locals.get("y"))
+            if (
+                frame.f_back
+                and frame.f_back.f_trace == self._in_frame
+                and _is_given_a_source(frame)
+            ):
+                frame.f_trace_lines = False
+                return self._in_loader
             return None
         if not self._visit(code, None):
             return None
         frame.f_trace, frame.f_trace_opcodes = self._in_frame, True
         return self._in_frame
+
+    def _in_loader(self, frame: FrameType, event: str, returned: Any) -> Any:
+        if event == "return" and is_table(returned) and self._visit(frame.f_code, None):
+            self.loaded.append((f"{frame.f_code.co_name}(...)", returned))
+        return self._in_loader
 
     def _in_frame(self, frame: FrameType, event: str, returned: Any) -> Any:
         code = frame.f_code
@@ -72,3 +109,9 @@ class Observation:
         if has_every_row := is_table(value) and n_rows(value) == self.length:
             self.tables.setdefault(name, value)
         return has_every_row
+
+
+def _is_given_a_source(frame: FrameType) -> bool:
+    """Whether a call's first argument is a path or a query, behind any decorator."""
+    first = next(iter(frame.f_locals.values()), None)
+    return isinstance(first[0] if type(first) is tuple and first else first, str | PathLike)

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from ....core.parallel import is_user_file
 from ....core.tables import is_table
+from ....core.user_code import is_user_file
 
 # A container of settings or data sets is small; a larger one is itself data.
 _MOST_KEYS, _MOST_ITEMS = 100, 20
@@ -44,7 +44,7 @@ def outer_variables(fn: Any, *, defaults: bool) -> list[Variable]:
             continue
         seen.add(id(value))
         queue += _callables_in(value)
-        for variable in _with_tuple_items(_variables_of(value, value is fn, defaults)):
+        for variable in _with_parts(_variables_of(value, value is fn, defaults)):
             variables.setdefault((id(variable.owner), variable.name), variable)
             queue.append(variable.value)
     return list(variables.values())
@@ -91,6 +91,7 @@ def _variables_of_function(fn: FunctionType) -> Iterator[Variable]:
     for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
             yield Variable(name, cell, cell.cell_contents, partial(setattr, cell, "cell_contents"))
+    yield from _items(vars(fn))
     names = set(_names_in(fn.__code__))
     for variable in _items(fn.__globals__, names):
         yield variable
@@ -100,8 +101,10 @@ def _variables_of_function(fn: FunctionType) -> Iterator[Variable]:
 
 
 def _defaults_of(fn: FunctionType) -> list[Variable]:
-    positional = Variable("defaults", fn, fn.__defaults__, partial(setattr, fn, "__defaults__"))
-    return [positional, *_items(fn.__kwdefaults__ or {})]
+    code, values = fn.__code__, fn.__defaults__ or ()
+    names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
+    positional = Variable("defaults", fn, values, partial(setattr, fn, "__defaults__"))
+    return [*_tuple_items(positional, names), *_items(fn.__kwdefaults__ or {})]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -120,17 +123,31 @@ def _items(holder: Any, names: set[str] | None = None) -> list[Variable]:
     ]
 
 
-def _with_tuple_items(variables: Iterable[Variable]) -> Iterator[Variable]:
-    """A tuple cannot change, so to assign an item is to assign its variable a new tuple."""
+def _with_parts(variables: Iterable[Variable]) -> Iterator[Variable]:
+    """Each variable, and the items of a tuple, or the values of a dict as long as data."""
     for variable in variables:
         yield variable
-        kind = type(variable.value)
-        if (kind is tuple or hasattr(kind, "_make")) and len(variable.value) <= _MOST_ITEMS:
-            items = list(variable.value)
-            yield from _with_tuple_items(
-                Variable(str(place), items, item, partial(_set_item, variable, items, place))
-                for place, item in enumerate(variable.value)
+        value = variable.value
+        if (type(value) is tuple or hasattr(type(value), "_make")) and len(value) <= _MOST_ITEMS:
+            yield from _with_parts(_tuple_items(variable, range(len(value))))
+        elif type(value) is dict and len(value) > _MOST_KEYS:
+            yield Variable(
+                f"{variable.name}.values()",
+                value,
+                list(value.values()),
+                partial(_set_values, value, list(value)),
             )
+
+
+def _tuple_items(variable: Variable, names: Iterable[object]) -> Iterator[Variable]:
+    """A tuple cannot change, so to assign an item is to assign its variable a new tuple."""
+    items = list(variable.value)
+    for place, name in enumerate(names):
+        yield Variable(str(name), items, items[place], partial(_set_item, variable, items, place))
+
+
+def _set_values(mapping: dict[Any, Any], keys: list[Any], values: list[Any]) -> None:
+    mapping.update(zip(keys, values, strict=True))
 
 
 def _set_item(variable: Variable, items: list[Any], place: int, item: Any) -> None:

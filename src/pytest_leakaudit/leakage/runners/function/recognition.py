@@ -1,0 +1,131 @@
+"""Recognise the audited data in a table that the user's code got from elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ....core.columns import column_blocks
+from ....core.hashing import Hashes, hash_cells, hash_rows, shared_codes
+from ....core.tables import (
+    Rows,
+    Table,
+    column,
+    column_names,
+    index_of,
+    is_frame,
+    is_table,
+    n_rows,
+    take_rows,
+)
+from ...label_copies import find_label_copies
+from ...trials import Data
+
+# Fewer rows than this can match the data by luck, as a list of class names does.
+_FEWEST_ROWS = 10
+# Shared columns that are tried as a key. One of the first few is nearly always an id or a measure.
+_MOST_KEYS = 8
+# A float that was written as text and read back may differ in its last digits.
+_BITS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A table holds these `rows` of the data at `places`: labels, features or both."""
+
+    places: Rows
+    rows: Rows
+    label_columns: list[int]
+    feature_columns: dict[int, int]  # a position in the table, and that in X
+    has_every_feature: bool
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.label_columns) or self.has_every_feature
+
+
+def could_be_data(value: Any) -> bool:
+    """Whether a variable holds rows that can be read, unlike a list of connections."""
+    if not (is_table(value) and n_rows(value) >= _FEWEST_ROWS):
+        return False
+    try:
+        hash_rows(take_rows(value, np.arange(_FEWEST_ROWS)))
+    except Exception:
+        return False
+    return True
+
+
+def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> list[Match | None]:
+    """Labels alone do not say whose they are, but a table beside them or `known` rows may."""
+    by_key = (guess for table in tables for guess in _rows_by_key(table, data.X))
+    guesses = {rows.tobytes(): rows for rows in (np.arange(data.n_rows), *known, *by_key)}
+    matches: list[Match | None] = [None] * len(tables)
+    for guess in guesses.values():
+        places = np.flatnonzero(guess >= 0)
+        unsettled = [
+            number
+            for number, (table, match) in enumerate(zip(tables, matches, strict=True))
+            if n_rows(table) == len(guess) and not (match and match.is_settled)
+        ]
+        if unsettled and len(places) >= max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2):
+            in_X = {digest: j for j, digest in _column_digests(data.X, guess[places])}
+            for number in unsettled:
+                found = _match(tables[number], places, guess[places], data, in_X)
+                matches[number] = found or matches[number]
+    return matches
+
+
+def _match(
+    table: Table, places: Rows, rows: Rows, data: Data, in_X: dict[int, int]
+) -> Match | None:
+    features = {j: in_X[digest] for j, digest in _column_digests(table, places) if digest in in_X}
+    has_every_feature = len(set(features.values())) == len(in_X)
+    # Whole numbers alone may be positions that merely equal a column of ids.
+    dense = () if has_every_feature or sparse.issparse(table) else features
+    if not (has_every_feature or any(column(table, j).dtype.kind == "f" for j in dense)):
+        features = {}
+    own = table if len(places) == n_rows(table) else take_rows(table, places)
+    labels = find_label_copies(own, data.labels, rows, data.group_codes) if data.labels else []
+    return Match(places, rows, labels, features, has_every_feature) if labels or features else None
+
+
+def _rows_by_key(table: Table, X: Table) -> Iterator[Rows]:
+    """Guesses at the data's row for each row of a table; -1 for a row from elsewhere."""
+    index, own_index = index_of(X), index_of(table)
+    if index is not None and own_index is not None and index.is_unique:
+        yield index.get_indexer(own_index)
+    names, own_names = column_names(X), column_names(table)
+    if names == own_names:
+        yield _rows_by_hash(hash_rows(table), hash_rows(X))
+    elif is_frame(X) and is_frame(table):
+        for name in islice(filter(set(own_names).__contains__, names), _MOST_KEYS):
+            cells = column(table, own_names.index(name)), column(X, names.index(name))
+            yield _rows_by_hash(*map(hash_cells, cells))
+
+
+def _rows_by_hash(own: Hashes, in_X: Hashes) -> Rows:
+    """A value that either side has twice says nothing."""
+    codes = shared_codes(own, in_X)
+    once = [np.bincount(side, minlength=len(own) + len(in_X)) == 1 for side in codes]
+    row_with = np.empty(len(own) + len(in_X), dtype=np.intp)
+    row_with[codes[1]] = np.arange(len(in_X))
+    return np.where((once[0] & once[1])[codes[0]], row_with[codes[0]], -1)
+
+
+def _column_digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:
+    """The position and a hash of each column that varies in `rows`."""
+    table = table if np.array_equal(rows, np.arange(n_rows(table))) else take_rows(table, rows)
+    weights = hash_cells(np.arange(n_rows(table)) + 1) | np.uint64(1)
+    for positions, block in column_blocks(table):
+        if sparse.issparse(block):
+            hashes = sparse.csr_array(
+                (hash_cells(block.data, bits=_BITS), block.indices, block.indptr), block.shape
+            )
+            digests, varies = hashes.T @ weights, np.ones(len(positions), dtype=bool)
+        else:
+            cells = hash_cells(block, bits=_BITS).reshape(len(weights), -1)
+            digests, varies = weights @ cells, (cells != cells[0]).any(axis=0)
+        yield from zip(positions[varies].tolist(), digests[varies].tolist(), strict=True)
