@@ -10,10 +10,13 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
+from pytest_leakaudit.core.columns import column_blocks
 from pytest_leakaudit.core.hashing import (
     MISSING,
+    column_weights,
     combine,
     first_equal,
+    hash_block,
     hash_cells,
     hash_rows,
     shared_codes,
@@ -72,8 +75,9 @@ def test_different_rows_have_different_hashes():
 
 def test_hashes_of_columns_add_up():
     table = pd.DataFrame(COLUMNS)
-    whole = hash_rows(table)
-    assert np.array_equal(hash_rows(table, [0, 2]) + hash_rows(table, [1, *range(3, 8)]), whole)
+    whole, weights = hash_rows(table), column_weights(len(COLUMNS))
+    parts = [hash_block(block, weights[positions]) for positions, block in column_blocks(table)]
+    assert np.array_equal(sum(parts), whole)
     assert np.array_equal(combine([hash_cells(table[name]) for name in table]), whole)
 
 

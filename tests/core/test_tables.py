@@ -80,6 +80,7 @@ def test_columns_are_left_out_by_name_or_position():
     assert list(without_columns(pd.DataFrame({"a": [1], "b": [2]}), ["a", "z"])) == ["b"]
     assert without_columns(pl.DataFrame({"a": [1], "b": [2]}), ["a"]).columns == ["b"]
     assert without_columns(np.array([[1, 2]]), [0]).tolist() == [[2]]
+    assert without_columns(pl.DataFrame({"^a$": [1], "b": [2]}), ["^a$"]).columns == ["b"]
 
 
 RECORDS = [{"a": 1, "b": "x"}, {"a": 2, "b": None}, {"a": 3, "b": "z"}]

@@ -1,7 +1,7 @@
 """Read and replace a table's columns many at a time, as a wide frame is slow one by one."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from narwhals import dependencies as libraries
@@ -27,11 +27,8 @@ _BLOCK_CELLS = 2**20
 # pandas itself calls a frame fragmented beyond this many pieces.
 _FRAGMENTED = 100
 # By the names that polars and Arrow print.
-_NUMPY_DTYPES = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQfd"} | {
-    "boolean": np.dtype(bool),
-    "float": np.dtype("f"),
-    "double": np.dtype("d"),
-}
+_NUMPY_DTYPES = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQfd"}
+_NUMPY_DTYPES |= {"boolean": np.dtype(bool), "float": np.dtype("f"), "double": np.dtype("d")}
 
 
 class Block(NamedTuple):
@@ -68,31 +65,21 @@ def group_columns(*frames: Table) -> tuple[list[Rows], list[int]]:
     return groups, np.flatnonzero(~plain).tolist()
 
 
-def _dtype_codes(frame: Table) -> Rows:
+def _dtype_codes(frame: Table) -> list[int]:
     """A number for each column's dtype; -1 where NumPy does not hold it as it is."""
     if is_records(frame):
-        return np.full(len(column_names(frame)), -1)
+        return [-1] * len(column_names(frame))
     if is_pandas(frame):
-        # Hashing a categorical dtype hashes all of its categories, so go by identity.
-        dtypes = frame.dtypes.to_numpy()
-        _, first, codes = np.unique(
-            np.fromiter(map(id, dtypes), np.uintp), return_index=True, return_inverse=True
-        )
-        kinds = [dtype if isinstance(dtype, np.dtype) else None for dtype in dtypes[first]]
-    else:
-        codes, kinds = np.arange(frame.shape[1]), list(_numpy_dtypes(frame))
-    return np.array([k.num if k is not None and k.kind in "biuf" else -1 for k in kinds])[codes]
-
-
-def _numpy_dtypes(frame: Table) -> Iterator[np.dtype[Any] | None]:
-    """For polars and Arrow, whose integers and booleans turn into something else at a gap."""
+        dtypes = frame.dtypes.tolist()
+        return [d.num if isinstance(d, np.dtype) and d.kind in "biuf" else -1 for d in dtypes]
     if is_arrow(frame):
         dtypes, gaps = frame.schema.types, [series.null_count for series in frame.columns]
     else:
         dtypes, gaps = frame.dtypes, list(frame.null_count().row(0) if frame.width else ())
+    # Their integers and booleans turn into something else at a gap.
     plain = {dtype: _NUMPY_DTYPES.get(str(dtype).lower()) for dtype in set(dtypes)}
-    for found, n_gaps in zip(map(plain.get, dtypes), gaps, strict=True):
-        yield found if found is not None and (found.kind == "f" or not n_gaps) else None
+    found = zip(map(plain.get, dtypes), gaps, strict=True)
+    return [d.num if d is not None and (d.kind == "f" or not n) else -1 for d, n in found]
 
 
 def read_block(frame: Table, positions: Rows) -> Block:
@@ -162,21 +149,16 @@ def with_cells(series: Table, rows: Rows, cells: Array) -> Table:
 
 def _series_like(series: Table, cells: Array) -> Table:
     """NaN becomes null, unless the series itself marks its gaps with NaN."""
+    are_objects = cells.dtype == object
     if is_arrow(series):
-        new = libraries.get_pyarrow().array(
-            cells,
-            series.type if cells.dtype == object else None,
-            from_pandas=series.null_count > 0 or not is_missing(as_array(series)).any(),
-        )
+        nulls = series.null_count > 0 or not is_missing(as_array(series)).any()
+        dtype = series.type if are_objects else None
+        new = libraries.get_pyarrow().array(cells, dtype, from_pandas=nulls)
         return new.cast(series.type, safe=False)
     if is_polars(series):
-        if cells.dtype == object:
+        if are_objects:
             return type(series)(series.name, cells.tolist(), dtype=series.dtype)
         nulls = series.has_nulls() or not (series.dtype.is_float() and series.is_nan().any())
         return type(series)(series.name, cells, nan_to_null=nulls).cast(series.dtype)
-    new = type(series)(
-        cells, name=series.name, dtype=cells.dtype if cells.dtype == object else None
-    )
-    if has_zone(series):
-        new = new.dt.tz_localize("UTC")
-    return new.astype(series.dtype)
+    new = type(series)(cells, name=series.name, dtype=object if are_objects else None)
+    return (new.dt.tz_localize("UTC") if has_zone(series) else new).astype(series.dtype)

@@ -31,6 +31,7 @@ from .tables import (
     index_columns,
     is_arrow,
     is_frame,
+    is_index,
     is_missing,
     is_pandas,
     is_series,
@@ -71,8 +72,18 @@ class Column:
         """One value for each row."""
         return self.by_row(self.values)
 
+    @property
+    def microseconds(self) -> Array:
+        """The `values` of a column of times as floats, with NaN for a gap."""
+        since_1970 = self.values.astype("M8[us]") - np.datetime64(0, "us")
+        return np.asarray(since_1970 / np.timedelta64(1, "us"))
+
     def by_row(self, each_value: Array) -> Array:
         return each_value if self.codes is None else each_value[self.codes]
+
+    def parsed(self) -> "Column":
+        """Texts that all spell times or numbers as those, and any other column as it is."""
+        return self.as_times(guess=True) or self.as_numbers() or self
 
     def as_numbers(self) -> "Column | None":
         """This column as numbers, if it holds them or texts that all spell one."""
@@ -91,16 +102,11 @@ class Column:
         """
         if self.kind != "text":
             return self if self.kind == "time" else None
-        cells = self.values.tolist()
-        # The first text rules out most columns before all of them are gathered.
-        first = next((cell for cell in cells if cell), None)
-        if first is None or parse_dates([first], guess=True) is None:
-            return None
-        if (times := parse_dates(dict.fromkeys(filter(None, cells)), guess=guess)) is None:
+        if not (times := parse_dates(filter(None, self.values), guess=guess)):
             return None
         if not guess and len({time.tzinfo is None for time in times.values()}) > 1:
             raise AmbiguousDatesError("some have a time zone and some do not")
-        return replace(_times([times.get(cell) for cell in cells]), codes=self.codes)
+        return replace(_times([times.get(cell) for cell in self.values]), codes=self.codes)
 
     def as_texts(self) -> "Column":
         """One spelling for each number, so that 7, 7.0 and "007" are the same."""
@@ -111,7 +117,7 @@ class Column:
 
 def read_column(values: Table) -> Column:
     """Read a series, an index, a list or an array that has one cell for each row."""
-    if nw.dependencies.is_pandas_index(values):
+    if is_index(values):
         values = values.to_series()
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
@@ -149,17 +155,11 @@ def _of_one_kind(columns: Sequence[Column]) -> Sequence[Column]:
 def joined(parts: Sequence[Column]) -> Column:
     """The parts of one column, one after another, in one kind."""
     # A part that is all gaps has no kind of its own.
-    filled = [
-        part
-        for part in parts
-        if not is_missing(part.values[:1]).all() or not is_missing(part.values).all()
-    ]
+    filled = [part for part in parts if not _is_all_gaps(part.values)]
     converted = dict(zip(filled, _of_one_kind(filled or parts), strict=False))
     kind = next((part.kind for part in converted.values()), "number")
     gap = np.array([{"number": np.nan, "time": np.datetime64("NaT", "us"), "text": None}[kind]])
-    parts = [
-        converted.get(part) or Column(gap, np.zeros(len(part.cells), np.intp)) for part in parts
-    ]
+    parts = [converted.get(p) or Column(gap, np.zeros(len(p.cells), np.intp)) for p in parts]
     dtypes = [part.values.dtype for part in parts]
     floats = [dtype for dtype in dtypes if dtype.kind == "f"]
     # The narrowest float is all that is left of a value once one part has rounded it.
@@ -170,6 +170,10 @@ def joined(parts: Sequence[Column]) -> Column:
         return Column(values)
     rows = np.split(np.arange(len(values)), np.cumsum([len(part.values) for part in parts[:-1]]))
     return Column(values, np.concatenate([p.by_row(r) for p, r in zip(parts, rows, strict=True)]))
+
+
+def _is_all_gaps(values: Array) -> bool:
+    return bool(is_missing(values[:1]).all() and is_missing(values).all())  # the first is quick
 
 
 def holds_dates(values: Table) -> bool:
@@ -210,7 +214,7 @@ def read_row_values(name: str, given: Any, X: Table, X_name: str = "X") -> Colum
     if isinstance(given, str | Integral) or (isinstance(given, tuple) and len(given) != n_rows(X)):
         return read_column(_column_named(name, given, X))
     check_same_order(name, given, X, X_name)
-    fits = (is_series(given) or nw.dependencies.is_pandas_index(given)) and len(given) == n_rows(X)
+    fits = (is_series(given) or is_index(given)) and len(given) == n_rows(X)
     return read_column(given if fits else as_vector(name, given, n_rows(X)))
 
 
@@ -303,12 +307,10 @@ def _coded(series: nw.Series[Any]) -> Column | None:
     if series.dtype == nw.Date or (is_arrow(native) and series.dtype != nw.String):
         return None  # Arrow's categories need not be texts
     texts = series.cast(nw.String)
-    distinct = texts.drop_nulls().unique().sort().to_list()
-    if not distinct:
+    if not (distinct := texts.drop_nulls().unique().sort().to_list()):
         return None
-    codes = texts.fill_null(distinct[0]).replace_strict(
-        distinct, range(len(distinct)), return_dtype=nw.Int64()
-    )
+    numbers = range(len(distinct))
+    codes = texts.fill_null(distinct[0]).replace_strict(distinct, numbers, return_dtype=nw.Int64())
     gaps = texts.is_null().to_numpy()
     values = np.array([*distinct, None] if gaps.any() else distinct, dtype=object)
     return Column(values, np.where(gaps, len(distinct), codes.to_numpy()))
@@ -347,9 +349,7 @@ def _numbers(cells: list[Any]) -> Array | None:
     values = np.array(cells)
     if values.dtype.kind in "biu":
         return values
-    if any(
-        isinstance(cell, int | np.integer) and abs(int(cell)) > EXACT_IN_FLOAT for cell in cells
-    ):
+    if any(abs(int(cell)) > EXACT_IN_FLOAT for cell in cells if isinstance(cell, int | np.integer)):
         return None
     return values if values.dtype.kind == "f" else np.array(cells, dtype=float)
 
@@ -395,11 +395,8 @@ def _text(cell: Any) -> str:
         return _text(sorted(_text(item) for item in cell.items()))
     if isinstance(cell, set | frozenset):
         return _text(sorted(map(_text, cell)))
-    if (
-        isinstance(cell, list | tuple)
-        or hasattr(cell, "__array__")
-        or hasattr(cell, "__array_interface__")
-    ):
+    is_array = hasattr(cell, "__array__") or hasattr(cell, "__array_interface__")
+    if is_array or isinstance(cell, list | tuple):
         values = as_array(cell)
         if values.dtype.kind in "biuf" and values.size > _MOST_SPELT_OUT:
             numbers = np.nan_to_num(values.astype(float) + 0.0, nan=np.finfo(float).max)

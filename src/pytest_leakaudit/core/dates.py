@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable
 from contextlib import suppress
 
 __tracebackhide__ = True
@@ -45,7 +45,7 @@ class AmbiguousDatesError(ValueError):
     """The texts are dates, but which dates is not certain."""
 
 
-def parse_dates(texts: Collection[str], *, guess: bool = False) -> dict[str, dt.datetime] | None:
+def parse_dates(texts: Iterable[str], *, guess: bool = False) -> dict[str, dt.datetime] | None:
     """The time that each text spells, or None unless they all spell one.
 
     Texts of one shape are read in one layout, so `13/04/2020` settles what `03/04/2020` means.
@@ -55,6 +55,8 @@ def parse_dates(texts: Collection[str], *, guess: bool = False) -> dict[str, dt.
     written: dict[str, tuple[str, dt.time]] = {}
     layouts_of: dict[str, list[re.Pattern[str]]] = {}
     for text in texts:
+        if text in times or text in written:
+            continue
         if text[4:5] == "-" or text[8:9] == "T":
             with suppress(ValueError):  # ISO 8601, many times faster
                 times[text] = dt.datetime.fromisoformat(text)
@@ -95,12 +97,9 @@ def shift_years(text: str, years: int) -> str:
 
 def _day_and_clock(text: str) -> tuple[str, dt.time]:
     if (clock := _CLOCK.search(text)) is None:
-        day, compact, rest = text.partition("T") if text[:4].isdecimal() else (text, "", "")
-        return (
-            (day, dt.time.fromisoformat(rest))
-            if compact and rest[:2].isdecimal()
-            else (text, dt.time())
-        )
+        day, _, rest = text.partition("T")
+        is_compact = text[:4].isdecimal() and rest[:2].isdecimal()  # as in 20210304T1015
+        return (day, dt.time.fromisoformat(rest)) if is_compact else (text, dt.time())
     hour, rest, half, utc, offset = clock.groups()
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
     zone = offset or ("Z" if utc else "")
@@ -114,7 +113,7 @@ def _read(days: list[str], layout: re.Pattern[str]) -> dict[str, dt.date] | None
             return None
         try:
             dates[day] = _date(**found.groupdict())
-        except (KeyError, ValueError):
+        except ValueError:
             return None
     return dates
 
@@ -127,9 +126,7 @@ def _date(year: str, month: str = "", day: str = "1", quarter: str = "", week: s
         return dt.date.fromisocalendar(full_year, int(week), 1)
     if quarter:
         return dt.date(full_year, 3 * int(quarter) - 2, 1)
-    return dt.date(
-        full_year, int(month) if month.isdecimal() else _MONTH_OF[month.lower()], int(day)
-    )
+    return dt.date(full_year, int(_MONTH_OF.get(month.lower(), month)), int(day))
 
 
 def _check_readings_agree(readings: list[dict[str, dt.date]]) -> None:

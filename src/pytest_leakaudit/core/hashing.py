@@ -66,12 +66,8 @@ def hash_cells(values: Table | Column, *, bits: int | None = None) -> Hashes:
     return hash_cells(read_column(values), bits=bits)
 
 
-def hash_rows(
-    table: Table, columns: Sequence[int] | Rows | None = None, *, bits: int | None = None
-) -> Hashes:
-    """A hash for each row, from the columns at these positions, or from all of them.
-
-    The hashes of two sets of columns add up to that of both.
+def hash_rows(table: Table) -> Hashes:
+    """A hash for each row.
 
     >>> dense = np.eye(3)
     >>> bool((hash_rows(dense) == hash_rows(sparse.csr_array(dense.astype(int)))).all())
@@ -79,24 +75,19 @@ def hash_rows(
     """
     blocks = column_blocks(table)
     weights = column_weights(sum(len(positions) for positions, _ in blocks))
-    if columns is not None:
-        weights[~np.isin(np.arange(len(weights)), columns)] = 0
     hashes = np.zeros(n_rows(table), dtype=np.uint64)
     for positions, block in blocks:
-        if weights[positions].any():
-            hashes += hash_block(block, weights[positions], bits=bits)
+        hashes += hash_block(block, weights[positions])
     return hashes
 
 
-def hash_block(block: Table | Column, weights: Hashes, *, bits: int | None = None) -> Hashes:
+def hash_block(block: Table, weights: Hashes, *, bits: int | None = None) -> Hashes:
     """For each row of one block of columns, the weighted sum of its cells' hashes."""
-    if isinstance(block, Column) or not is_matrix(block):
+    if not is_matrix(block):
         return np.asarray(hash_cells(block, bits=bits) * weights[0])
     if sparse.issparse(block):
-        cells = _hash_plain(block.data, bits)
-        return np.asarray(
-            sparse.csr_array((cells, block.indices, block.indptr), block.shape) @ weights
-        )
+        cells = _hash_plain(block.data, bits), block.indices, block.indptr
+        return np.asarray(sparse.csr_array(cells, block.shape) @ weights)
     hashes, used = np.zeros(len(block), dtype=np.uint64), np.flatnonzero(weights)
     # Tiles follow the order in memory, which for frames is by column.
     shortest = 4096 if block.strides[0] < block.strides[1] else 1
@@ -146,10 +137,7 @@ def column_weights(width: int) -> Hashes:
 
 def combine(columns: Sequence[Hashes]) -> Hashes:
     """One hash for each row, from those of its cells, as `hash_rows` would give."""
-    hashes = np.zeros(len(columns[0]), dtype=np.uint64)
-    for cells, weight in zip(columns, column_weights(len(columns)), strict=True):
-        hashes += cells * weight
-    return hashes
+    return np.asarray(column_weights(len(columns)) @ np.array(columns))
 
 
 def first_equal(hashes: Hashes) -> Rows:
@@ -191,15 +179,13 @@ def _hash_plain(values: Array, bits: int | None) -> Hashes:
             hashes[at : at + _CACHED_CELLS] = _hash_plain(values[at : at + _CACHED_CELLS], bits)
         return hashes
     kind = values.dtype.kind
-    gaps: Array | np.bool_
     if kind == "M":  # as nanoseconds, which may wrap round
         coarse = np.datetime_data(values.dtype)[0] != "ns"
         keys = values.astype("M8[us]" if coarse else "M8[ns]").view(np.uint64)
         keys *= np.uint64(1000 if coarse else 1)
-        gaps = np.isnat(values)
     else:
         numbers = np.add(values, 0.0, dtype=np.float64)  # -0.0 + 0.0 is 0.0
-        keys, gaps = numbers.view(np.uint64), np.isnan(numbers) if kind == "f" else np.False_
+        keys = numbers.view(np.uint64)
         if kind == "f" and bits is not None:
             step = np.uint64(2 ** (_FLOAT_BITS - bits))
             rounded = (keys + (step >> np.uint64(1))) & ~(step - np.uint64(1))
@@ -208,6 +194,6 @@ def _hash_plain(values: Array, bits: int | None) -> Hashes:
             with np.errstate(invalid="ignore"):
                 inexact = numbers.astype(values.dtype) != values
             keys[inexact] = values[inexact].view(np.uint64) * _GOLDEN_RATIO
-    if gaps.any():
+    if kind in "fM" and (gaps := np.isnan(values)).any():
         keys[gaps] = _GAP
     return _mixed(keys)

@@ -21,12 +21,12 @@ from .tables import (
     dtype_of,
     factorize,
     index_of,
-    insert_column,
     is_frame,
     is_missing,
     is_table,
     named_column,
     series_of,
+    take_columns,
     without_columns,
 )
 
@@ -134,12 +134,8 @@ def _names_in(y: Any, X: Table, length: int) -> list[Hashable]:
 def named_labels(frame: Table, names: Sequence[Hashable]) -> Table:
     """A frame's label columns in the order of `names`: a series if there is one, else a frame."""
     first, *others = (named_column("y", frame, name) for name in names)
-    if not others:
-        return first
-    labels = without_columns(frame, set(column_names(frame)) - {names[0]})
-    for position, series in enumerate(others, start=1):
-        labels = insert_column(labels, position, names[position], series)
-    return labels
+    positions = np.array([column_names(frame).index(name) for name in names])
+    return take_columns(frame, positions) if others else first
 
 
 def label_columns(y: Table) -> list[tuple[Hashable | None, Table]]:
@@ -178,12 +174,9 @@ def read_labels(y: Any, length: int, task: Task | None = None) -> Labels:
 
 def _read_column(name: Hashable | None, given: Any, length: int, task: Task | None) -> Labels:
     values = as_vector("y", given, length)
-    known = values[~is_missing(values)]
+    known = values[~(gaps := is_missing(values))]
     if values.dtype == object and all(isinstance(value, Number | np.bool_) for value in known):
-        known = np.array(known.tolist())
-        filled = np.full(length, np.nan)
-        filled[~is_missing(values)] = known
-        values = known if len(known) == length else filled
+        values = np.where(gaps, np.nan, values).astype(float) if gaps.any() else np.array([*known])
     if values.dtype == object and not all(isinstance(value, Hashable) for value in known):
         raise TypeError(
             "y holds several labels in one cell: give each label a column of its own, as "

@@ -55,6 +55,10 @@ def is_tensor(table: Table) -> bool:
     return _is_instance(table, "torch", "Tensor")
 
 
+def is_index(values: Table) -> bool:
+    return _is_instance(values, "pandas", "Index")
+
+
 def is_records(table: Table) -> bool:
     listed = isinstance(table, list | tuple) and len(table) > 0
     return listed and all(isinstance(row, dict) for row in table)
@@ -171,11 +175,8 @@ def index_of(table: Table) -> Any:
 def index_columns(table: Table) -> dict[Hashable, Table]:
     """The named levels of a table's index, as series."""
     names = table.index.names if is_pandas(table) else ()
-    return {
-        name: table.index.get_level_values(level).to_series()
-        for level, name in enumerate(names)
-        if name is not None
-    }
+    levels = {name: level for level, name in enumerate(names) if name is not None}
+    return {name: table.index.get_level_values(at).to_series() for name, at in levels.items()}
 
 
 def has_counting_index(table: Table) -> bool:
@@ -280,19 +281,28 @@ def named_column(argument: str, table: Table, name: Hashable) -> Table:
     return series_of(table, [names.index(name)])[0]
 
 
+def take_columns(table: Table, positions: Rows) -> Table:
+    """Some columns, in this order. A frame stays a frame, and a sparse matrix sparse."""
+    if is_records(table):
+        names = list(map(column_names(table).__getitem__, positions))
+        return type(table)({name: row[name] for name in names if name in row} for row in table)
+    if sparse.issparse(table):
+        return table.tocsr()[:, positions]
+    if not is_frame(table):
+        return as_array(table).reshape(n_rows(table), -1)[:, positions]
+    if is_pandas(table):
+        return table.take(positions, axis=1)
+    if is_arrow(table):
+        return table.select(positions.tolist())
+    # polars forgets the number of rows when no column is chosen, but not when all are dropped.
+    return table[:, positions.tolist()] if len(positions) else table.drop("*")
+
+
 def without_columns(table: Table, names: Iterable[Hashable]) -> Table:
     """Leave out those of `names` that the table has: positions, unless it is a frame."""
     unwanted = set(names)
-    if not unwanted or not (dropped := [n for n in column_names(table) if n in unwanted]):
-        return table
-    if is_records(table):
-        return type(table)({k: v for k, v in row.items() if k not in unwanted} for row in table)
-    if is_frame(table):
-        return table.drop(columns=dropped) if is_pandas(table) else table.drop(dropped)
-    kept = np.flatnonzero([position not in unwanted for position in column_names(table)])
-    if sparse.issparse(table):
-        return table.tocsr()[:, kept]
-    return as_array(table).reshape(n_rows(table), -1)[:, kept]
+    kept = [name not in unwanted for name in column_names(table)] if unwanted else []
+    return table if all(kept) else take_columns(table, np.flatnonzero(kept))
 
 
 def insert_column(frame: Table, position: int, name: Hashable, values: Table) -> Table:

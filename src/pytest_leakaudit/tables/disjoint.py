@@ -6,25 +6,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from narwhals.dependencies import is_pandas_index
 
 from ..core.audits import asserting, audit
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.settings import finite_number
-from ..core.tables import Rows, Table, as_names, check_table, is_table, n_rows
+from ..core.tables import Table, as_names, check_table, is_index, is_table, n_rows
 from ..core.text import counted, first_few
-from .names import read_ignored
-from .near.search import NearCopies, find_near_copies
-from .overlap.clashes import (
-    NO_CLASHES,
-    Clashes,
-    Overlap,
-    early_and_tied,
-    overlapping_spans,
-    shared_groups,
-)
-from .overlap.copies import find_copies
-from .overlap.id_columns import count_values
+from .near.search import NearCopies
+from .overlap.clashes import Overlap, early_and_tied, overlapping_spans, overlaps, shared_values
+from .overlap.copies import Copies
 from .overlap.split_keys import read_split_groups, read_split_spans, read_split_times
 from .overlap.stacking import StackedTable
 
@@ -85,11 +75,11 @@ class DisjointResult(AuditResult):
 
     n_rows: int
     n_overlapping: int
-    shared_rows: tuple[Overlap, ...]
-    similar_rows: tuple[Overlap, ...]
-    shared_groups: tuple[Overlap, ...]
-    overlapping_spans: tuple[Overlap, ...]
-    out_of_order: tuple[Overlap, ...]
+    shared_rows: tuple[Overlap, ...] = ()
+    similar_rows: tuple[Overlap, ...] = ()
+    shared_groups: tuple[Overlap, ...] = ()
+    overlapping_spans: tuple[Overlap, ...] = ()
+    out_of_order: tuple[Overlap, ...] = ()
     unchecked: tuple[Overlap, ...]
     id_columns: tuple[Hashable, ...]
     matched_on: tuple[str, ...]
@@ -160,6 +150,7 @@ def audit_disjoint(
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(100, 4))
     >>> audit_disjoint({"train": X[:80], "test": X[80:]}).verdict
     'pass'
@@ -173,42 +164,35 @@ def audit_disjoint(
     times = None if time is None else read_split_times(time, splits)
     starts_and_ends = None if spans is None else read_split_spans(spans, splits)
 
-    group_names = [groups] if isinstance(groups, Hashable) else []
-    time_names = [time] if isinstance(time, Hashable) else []
-    time_names += list(spans) if isinstance(spans, tuple | list) else []
-    time_names = [name for name in time_names if isinstance(name, Hashable)]
-    ignored = as_names(ignore)
-    table = StackedTable(splits, [*ignored, *group_names, *time_names], ignored)
-    read_ignored(ignored, [*table.names, *table.unpaired] if table.unpaired else table.names)
+    group_names = _column_names([groups])
+    time_names = _column_names([time, *(spans if isinstance(spans, tuple | list) else ())])
+    table = StackedTable(splits, [*group_names, *time_names], as_names(ignore))
     if table.unpaired and not table.names and groups is None and time is None and spans is None:
         raise ValueError(
             f"the splits have no column in common among {first_few(table.unpaired, 6)}: "
             "give their columns the same names"
         )
-    columns = np.delete(np.arange(len(table.names)), _positions(table, ignored))
-    group_columns, time_columns = (
-        np.intersect1d(_positions(table, names), columns).astype(int).tolist()
-        for names in (group_names, time_names)
-    )
+    group_columns, time_columns = table.positions(group_names), table.positions(time_names)
     row_times = starts_and_ends[0] if times is None and starts_and_ends else times
     if row_times is not None and not time_columns:
         time_columns = [table.append_times(row_times)]
-    copies = find_copies(table, columns, group_columns, time_columns)
-    near = None
-    if similar is not None:
-        content = np.setdiff1d(columns, [*copies.ids, *group_columns, *time_columns])
-        near = find_near_copies(table, content, float(similar))
 
-    early, tied = (NO_CLASHES,) * 2 if times is None else early_and_tied(times, table.bounds)
-    clashes = {
-        "shared_rows": Clashes.where(copies.copied, copies.original),
-        "similar_rows": NO_CLASHES if near is None else _closest_first(near),
-        "shared_groups": NO_CLASHES if group_hashes is None else shared_groups(group_hashes, table),
-        "overlapping_spans": overlapping_spans(*starts_and_ends, table.bounds)
-        if starts_and_ends
-        else NO_CLASHES,
-        "out_of_order": early,
-    }
+    copies = Copies(table, group_columns, time_columns)
+    clashes, similarities, near = {"shared_rows": copies.copied}, {}, None
+    ties: tuple[Overlap, ...] = ()
+    if similar is not None:
+        content = np.setdiff1d(table.columns, [*copies.ids, *group_columns, *time_columns])
+        near = NearCopies(table, content, float(similar))
+        clashes["similar_rows"], similarities["similar_rows"] = near.partners, near.similarity
+    if group_hashes is not None:
+        clashes["shared_groups"] = shared_values(table, group_hashes)
+    if starts_and_ends is not None:
+        clashes["overlapping_spans"] = overlapping_spans(table, *starts_and_ends)
+    if times is not None:
+        clashes["out_of_order"], tied = early_and_tied(table, times)
+        ties = overlaps(table, tied)
+    found = {name: overlaps(table, rows, similarities.get(name)) for name, rows in clashes.items()}
+
     checks = {
         "no copied row": copies.decisive,
         "no near copy": near is not None and copies.decisive,
@@ -216,37 +200,35 @@ def audit_disjoint(
         "no spans that overlap": spans is not None,
         "times in order": time is not None,
     }
-    names = [str(name) for name in splits]
     verdict: Verdict = "inconclusive"
     notes: list[str] = []
-    if faults := [_FAULTS[name][0] for name, found in clashes.items() if len(found.rows)]:
+    if faults := [_FAULTS[name][0] for name in found if found[name]]:
         verdict, headline = "fail", f"the splits {', and '.join(faults)}"
-    elif len(tied.rows):
+    elif ties:
         headline = "one time lies in two splits, so `time` does not show which came first"
-        notes = [tie.describe("at the last time of") for tie in tied.overlaps(names, table.bounds)]
+        notes = [tie.describe("at the last time of") for tie in ties]
         notes.append("cut between two times, not at a row number, or pass a finer `time`")
     elif near is not None and not near.compared:
         headline = "similar= found no texts, sequences, images or numbers to compare"
         notes = ["pass the contents themselves, or their embeddings, rather than ids or categories"]
-    elif checked := [check for check, made in checks.items() if made]:
-        verdict, headline = "pass", f"{first_few(names, 5)} are disjoint: {', '.join(checked)}"
-        notes = list(_notes(table, columns, near, grouped=groups is not None))
-    elif len(columns):
+    elif passed := ", ".join(check for check, made in checks.items() if made):
+        verdict, headline = "pass", f"{first_few(list(splits), 5)} are disjoint: {passed}"
+        notes = list(_notes(table, near, grouped=groups is not None))
+    elif len(table.columns):
         headline = "the columns are too coarse to tell a copied row from a look-alike"
         notes = ["pass groups= with an id for each row or subject, or the tables before encoding"]
     else:
         headline = "no column is left to compare"
-    overlapping = np.concatenate([found.rows for found in clashes.values()])
     return DisjointResult(
         verdict=verdict,
         headline=headline,
         notes=tuple(notes),
         n_rows=table.n_rows,
-        n_overlapping=int(np.count_nonzero(np.bincount(overlapping))),
-        unchecked=Clashes.where(copies.unchecked, copies.original).overlaps(names, table.bounds),
+        n_overlapping=int(np.count_nonzero(np.any([p >= 0 for p in clashes.values()], axis=0))),
+        unchecked=overlaps(table, copies.unchecked),
         id_columns=tuple(table.names[j] for j in copies.ids[:_MOST_LISTED] if j < len(table.names)),
         matched_on=tuple(copies.grounds),
-        **{name: found.overlaps(names, table.bounds) for name, found in clashes.items()},
+        **found,
     )
 
 
@@ -260,7 +242,7 @@ def _read_splits(splits: Any) -> dict[Any, Table]:
     if len(splits) < 2:
         raise ValueError(f"splits needs at least two tables, {example}, got {list(splits)!r}")
     tables = {
-        name: np.asarray(table) if isinstance(table, range) or is_pandas_index(table) else table
+        name: np.asarray(table) if isinstance(table, range) or is_index(table) else table
         for name, table in splits.items()
     }
     for name, table in tables.items():
@@ -272,20 +254,11 @@ def _read_splits(splits: Any) -> dict[Any, Table]:
     return tables
 
 
-def _positions(table: StackedTable, names: Iterable[Hashable]) -> list[int]:
-    wanted = set(names) - {None}
-    return [j for j, name in enumerate(table.names) if name in wanted] if wanted else []
+def _column_names(arguments: Iterable[Any]) -> list[Hashable]:
+    return [given for given in arguments if given is not None and isinstance(given, Hashable)]
 
 
-def _closest_first(near: NearCopies) -> Clashes:
-    rows = np.flatnonzero(near.similarity > 0)
-    rows = rows[np.argsort(-near.similarity[rows], kind="stable")]
-    return Clashes(rows, near.nearest[rows], near.similarity[rows])
-
-
-def _notes(
-    table: StackedTable, columns: Rows, near: NearCopies | None, *, grouped: bool
-) -> Iterator[str]:
+def _notes(table: StackedTable, near: NearCopies | None, *, grouped: bool) -> Iterator[str]:
     """What qualifies this pass."""
     if table.unpaired:
         yield f"columns that some split lacks were not compared: {first_few(table.unpaired, 5)}"
@@ -294,15 +267,10 @@ def _notes(
             f"{counted(len(near.by_chance), 'row')} reached that similarity, but in so few or so "
             "coarse columns unrelated rows lie as close"
         )
-    named = (
-        []
-        if grouped
-        else [j for j in columns[:200] if _NAMED_LIKE_AN_ID.search(str(table.names[j]))]
-    )
-    counts = {table.names[j]: count_values(table.column(j), table.bounds) for j in named}
-    recurring = [
-        n for n, c in counts.items() if c.n_shared and not (c.never_repeats and c.mostly_recurs)
-    ]
+    columns = [] if grouped else table.columns[:200].tolist()
+    named = [j for j in columns if _NAMED_LIKE_AN_ID.search(str(table.names[j]))]
+    counts = {table.names[j]: table.counts(j) for j in named}
+    recurring = [name for name, values in counts.items() if values.n_shared and not values.restarts]
     if recurring:
         yield (
             f"values of {first_few(recurring)} recur across splits. If they name a subject or a "

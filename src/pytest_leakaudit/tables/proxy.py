@@ -4,18 +4,15 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from ..core.audits import asserting, audit
-from ..core.columns import column_blocks
 from ..core.labels import Task, check_task, label_columns, read_labelled
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.seeds import Rng, resolve_seed
 from ..core.settings import finite_number
-from ..core.tables import Table
+from ..core.tables import Table, as_names
 from ..core.text import counted, first_few
-from .names import given_names, read_ignored
-from .proxies.scan import ColumnScore, Scan, scan_columns
+from .proxies.predictors import Features
+from .proxies.scan import ColumnScore, Scan
 from .proxies.targets import LabelColumn, targets_of
 
 __tracebackhide__ = True
@@ -130,6 +127,7 @@ def audit_no_target_proxy(
 
     Examples
     --------
+    >>> import numpy as np
     >>> y = np.arange(200) % 2
     >>> noise = np.random.default_rng(0).normal(size=(200, 2))
     >>> audit_no_target_proxy(np.c_[noise, 3 * y], y).columns
@@ -147,16 +145,8 @@ def audit_no_target_proxy(
         )
     # Unless `y` names it, a label column in X is the plainest proxy of all.
     named = labels.names if all(name is None for name, _ in label_columns(y)) else ()
-    features = without_label if named else X
-    blocks = column_blocks(features)
-    names = given_names(features) or range(sum(len(positions) for positions, _ in blocks))
-    wanted = np.ones(len(names), dtype=bool)
-    if ignored := read_ignored(ignore, [*names, *named] if named else names):
-        wanted[:] = [name not in ignored for name in names]
-    if not wanted.any():
-        raise ValueError("X has no column to audit, beside the label and those in `ignore`")
-
-    scan = scan_columns(blocks, names, wanted, targets, max_score)
+    features = Features(without_label if named else X, as_names(ignore), named)
+    scan = Scan(features, targets, max_score)
     verdict, headline, notes = _conclusion(scan, targets, max_score)
     scores = tuple((scan.proven or scan.strongest)[:_MOST_LISTED])
     return ProxyResult(
@@ -192,12 +182,9 @@ def _conclusion(
     if scan.proven:
         names = first_few([repr(entry.column) for entry in scan.proven])
         subject = f"column {names} gives" if len(scan.proven) == 1 else f"columns {names} each give"
-        above = all(entry.score > max_score for entry in scan.proven)
-        reason = (
-            f"{limit}, out of fold"
-            if above
-            else "in most of one class, and next to none of the rest"
-        )
+        reason = "in most of one class, and next to none of the rest"
+        if all(entry.score > max_score for entry in scan.proven):
+            reason = f"{limit}, out of fold"
         return "fail", f"{subject} the label away ({reason})", []
     if not any(target.usable for target in targets):
         way_out = 'if the labels are amounts, pass them as numbers with task="regression"'
@@ -212,8 +199,8 @@ def _conclusion(
     if not scan.judged:
         return "inconclusive", f"with {size}, even a copy of the label could be luck", [way_out]
     notes = []
-    if scan.class_markers:
-        notes.append(f"one class stands apart in column {first_few(scan.class_markers)}: check it")
+    if markers := list(scan.class_markers):
+        notes.append(f"one class stands apart in column {first_few(markers)}: check it")
     if n_lone := max(target.n_lone for target in scan.judged):
         notes.append(f"not scored: {counted(n_lone, 'row')} whose class has no other")
     judged = {target.name for target in scan.judged}

@@ -25,21 +25,16 @@ _RESOLUTION = 1e-4  # of a neighbourhood's radius; rounding can make rows closer
 
 
 def standardised(matrix: Table) -> Table:
-    """Columns with mean 0 and variance 1, and 0 for a gap. Sparse columns are left as they are."""
+    """In place, columns with mean 0 and variance 1, and 0 for a gap. Sparse ones are not scaled."""
     if sparse.issparse(matrix):
-        return sparse.csr_array(
-            (np.nan_to_num(matrix.data), matrix.indices, matrix.indptr), matrix.shape
-        )
-    gaps = ~np.isfinite(matrix)
-    matrix = np.where(gaps, 0, matrix)
-    matrix /= np.maximum(
-        np.abs(matrix).max(axis=0), np.finfo(matrix.dtype).tiny
-    )  # or squares overflow
-    matrix -= matrix.sum(axis=0) / np.maximum(len(matrix) - gaps.sum(axis=0), 1).astype(
-        matrix.dtype
-    )
+        matrix.data = np.nan_to_num(matrix.data)
+        return matrix
+    gaps, tiny = ~np.isfinite(matrix), np.finfo(matrix.dtype).tiny
     matrix[gaps] = 0
-    matrix /= np.maximum(matrix.std(axis=0), np.finfo(matrix.dtype).tiny)
+    matrix /= np.maximum(np.abs(matrix).max(axis=0), tiny)  # or squares overflow
+    matrix -= matrix.sum(axis=0) / np.maximum(len(matrix) - gaps.sum(axis=0), 1)
+    matrix[gaps] = 0
+    matrix /= np.maximum(matrix.std(axis=0), tiny)
     return matrix
 
 

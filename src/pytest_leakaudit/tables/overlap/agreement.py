@@ -1,12 +1,14 @@
 """Whether rows that share an id are the same rows, although a split was rescaled or rounded."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy.special import gammaln
 
-from ...core.hashing import first_equal
 from ...core.tables import Array, Rows
 from ..sampling import spaced
-from .id_columns import Key
+from .clashes import shared_values
+from .id_columns import IdColumns, Key
 from .stacking import StackedTable
 
 _ALPHA = 1e-3  # a third of the false alarms that the whole audit allows itself
@@ -19,22 +21,27 @@ _ENOUGH_PAIRS = 8  # so many keep their order by chance once in 40,000 times
 _NEAR = 0.25  # the share of a column between two values; fewer pairs must each lie this close
 
 
-def same_records(table: StackedTable, key: Key, others: Rows) -> Rows:
-    """For each row, the row of an earlier split with its key and its `others`; else itself."""
-    hashes, own = table.hashes(key.columns), np.arange(table.n_rows)
-    first = first_equal(hashes)
-    rows = np.flatnonzero(table.are_in_other_split(first))
-    rows = rows[~np.isnan(table.numbers(rows, np.array(key.columns))).any(axis=1)]
-    # Each split may have a scale of its own.
-    pair_of_splits = table.split_of(rows) * len(table.sizes) + table.split_of(first[rows])
-    for later in (rows[pair_of_splits == pair] for pair in np.unique(pair_of_splits)):
-        judged = spaced(later, _JUDGED_PAIRS)
-        if _agree(table, key, spaced(others, _JUDGED_COLUMNS), first[judged], judged):
-            own[later] = first[later]
-    return own
+def same_key(
+    table: StackedTable, roles: IdColumns, *, measurements: bool
+) -> Iterator[tuple[str, Rows]]:
+    """Rows that have the key of a row in an earlier split, and agree with it in the rest."""
+    for key in roles.keys(measurements=measurements):
+        # A split's own name, in every row of it, cannot bear a key out.
+        others = np.setdiff1d(table.columns, [*key.columns, *roles.repeating])
+        partners = shared_values(table, table.hashes(key.columns))
+        rows = np.flatnonzero(partners >= 0)
+        partners[rows[np.isnan(table.numbers(rows, np.array(key.columns))).any(axis=1)]] = -1
+        # Each split may have a scale of its own.
+        for later, earlier, rows in table.by_pair_of_splits(partners):
+            judged, columns = spaced(rows, _JUDGED_PAIRS), spaced(others, _JUDGED_COLUMNS)
+            if not _agree(table, key, columns, partners[judged], judged, (earlier, later)):
+                partners[rows] = -1
+        yield f"the same {table.named(key.columns)}", partners
 
 
-def _agree(table: StackedTable, key: Key, columns: Rows, earlier: Rows, later: Rows) -> bool:
+def _agree(
+    table: StackedTable, key: Key, columns: Rows, earlier: Rows, later: Rows, splits: Iterable[int]
+) -> bool:
     a, b = table.numbers(earlier, columns), table.numbers(later, columns)
     # Row numbers that restart pair rows up by position, so only the other columns can speak.
     trusted = key.by_design and not (key.counts.mostly_recurs and len(columns))
@@ -42,7 +49,7 @@ def _agree(table: StackedTable, key: Key, columns: Rows, earlier: Rows, later: R
         return True
     references = [
         table.numbers(spaced(range(*table.bounds[owner : owner + 2]), _REFERENCE_ROWS), columns)
-        for owner in table.split_of(np.array([earlier[0], later[0]]))
+        for owner in splits
     ]
     log_chances = []
     for place, position in enumerate(columns.tolist()):

@@ -1,7 +1,10 @@
-"""Rows that clash with a row of an earlier split, and how a result lists them."""
+"""Rows that clash with a row of an earlier split, and how a result lists them.
+
+Every check gives `partners`: for each row of the stacked splits, the row it clashes with, or -1.
+"""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -45,66 +48,41 @@ class Overlap:
         return f"{counted(self.count, 'row')} of {self.split} {clash} {self.earlier}: {listed}"
 
 
-@dataclass(frozen=True, eq=False)
-class Clashes:
-    """Positions among the rows of all splits: each of `rows` clashes with one of `earlier_rows`."""
-
-    rows: Rows
-    earlier_rows: Rows
-    similarities: Array | None = None
-
-    @classmethod
-    def where(cls, mask: Array, partners: Rows) -> "Clashes":
-        return cls(np.flatnonzero(mask), partners[mask])
-
-    def overlaps(self, names: list[str], bounds: Rows) -> tuple[Overlap, ...]:
-        """One entry for each pair of splits, with positions within those."""
-        own, other = (bounds.searchsorted(r, "right") - 1 for r in (self.rows, self.earlier_rows))
-        pairs = own * len(names) + other
-        overlaps = []
-        for pair in np.flatnonzero(np.bincount(pairs))[:_MOST_LISTED].tolist():
-            split, earlier = divmod(pair, len(names))
-            listed = np.flatnonzero(pairs == pair)
-            count, listed = len(listed), listed[:_MOST_LISTED]
-            overlaps.append(
-                Overlap(
-                    names[split],
-                    names[earlier],
-                    count,
-                    tuple((self.rows[listed] - bounds[split]).tolist()),
-                    tuple((self.earlier_rows[listed] - bounds[earlier]).tolist()),
-                    () if self.similarities is None else tuple(self.similarities[listed].tolist()),
-                )
-            )
-        return tuple(overlaps)
+def overlaps(
+    table: StackedTable, partners: Rows, similarity: Array | None = None
+) -> tuple[Overlap, ...]:
+    """One entry for each pair of splits, with positions within those."""
+    names, found = list(map(str, table.tables)), []
+    for split, earlier, rows in islice(table.by_pair_of_splits(partners), _MOST_LISTED):
+        if similarity is not None:
+            rows = rows[np.argsort(-similarity[rows], kind="stable")]
+        listed = rows[:_MOST_LISTED]
+        own = tuple((listed - table.bounds[split]).tolist())
+        others = tuple((partners[listed] - table.bounds[earlier]).tolist())
+        scores = () if similarity is None else tuple(similarity[listed].tolist())
+        found.append(Overlap(names[split], names[earlier], len(rows), own, others, scores))
+    return tuple(found)
 
 
-NO_CLASHES = Clashes(np.empty(0, np.intp), np.empty(0, np.intp))
+def shared_values(table: StackedTable, hashes: Hashes) -> Rows:
+    """Each row's partner is the first row of an earlier split that has its hash."""
+    first = first_equal(hashes)
+    return np.where(table.in_earlier_split(first), first, -1)
 
 
-def shared_groups(groups: Hashes, table: StackedTable) -> Clashes:
-    first = first_equal(groups)
-    return Clashes.where(table.are_in_other_split(first), first)
-
-
-def early_and_tied(times: Array, bounds: Rows) -> tuple[Clashes, Clashes]:
+def early_and_tied(table: StackedTable, times: Array) -> tuple[Rows, Rows]:
     """The rows from before the last time of the earlier splits, and those at that very time."""
-    latest = np.repeat([0, *(np.argmax(times[:start]) for start in bounds[1:-1])], np.diff(bounds))
-    is_later = np.arange(len(times)) >= bounds[1]
-    return (
-        Clashes.where(is_later & (times < times[latest]), latest),
-        Clashes.where(is_later & (times == times[latest]), latest),
-    )
+    latest = np.repeat([-1, *(np.argmax(times[:end]) for end in table.bounds[1:-1])], table.sizes)
+    return np.where(times < times[latest], latest, -1), np.where(times == times[latest], latest, -1)
 
 
-def overlapping_spans(starts: Array, ends: Array, bounds: Rows) -> Clashes:
+def overlapping_spans(table: StackedTable, starts: Array, ends: Array) -> Rows:
     """Of the earlier spans that start by a span's end, the one that ends last must miss it."""
-    partners, meets = np.zeros(len(starts), dtype=np.intp), np.zeros(len(starts), dtype=bool)
-    for first, stop in pairwise(bounds[1:]):
+    partners = np.full(table.n_rows, -1)
+    for first, stop in pairwise(table.bounds[1:]):
         order = np.argsort(starts[:first], kind="stable")
-        is_record = ends[order] == np.maximum.accumulate(ends[order])
-        records = order[is_record]
+        records = order[ends[order] == np.maximum.accumulate(ends[order])]
         before = starts[records].searchsorted(ends[first:stop], "right") - 1
-        partners[first:stop] = records[before]
-        meets[first:stop] = (before >= 0) & (ends[records[before]] >= starts[first:stop])
-    return Clashes.where(meets, partners)
+        meets = (before >= 0) & (ends[records[before]] >= starts[first:stop])
+        partners[first:stop] = np.where(meets, records[before], -1)
+    return partners

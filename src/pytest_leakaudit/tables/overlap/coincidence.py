@@ -5,8 +5,9 @@ rarest value first. Each value is conditioned on the earlier column that explain
 the zeros of a one-hot block, or the coordinates of a town, do not count as fresh evidence.
 """
 
+from functools import cached_property
+
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.hashing import Hashes
 from ...core.tables import Array, Rows
@@ -29,13 +30,11 @@ class Rarity:
     """
 
     def __init__(self, table: StackedTable, columns: Rows, distinct: Rows, limit: float) -> None:
-        self._table, self._columns = table, columns
-        self._distinct = distinct
+        self._table, self._columns, self._distinct = table, columns, distinct
         self._log_limit = float(np.log(limit))
-        self._reference: _RowSample | None = None
         self.closest_call = np.inf  # the log of the factor by which a row was not rare enough
 
-    def too_rare(self, rows: Rows, n_copies: Rows) -> NDArray[np.bool_]:
+    def too_rare(self, rows: Rows, n_copies: Rows) -> Array:
         """Which of these distinct rows, in ascending order, are too rare to be met twice.
 
         The likeliest copies are judged, and the rest follow the last of those.
@@ -57,23 +56,25 @@ class Rarity:
 
     def _margin(self, row: int) -> float:
         """The log of the coincidences that rows this rare would give, over those allowed."""
-        columns, size = self._columns, _REFERENCE_ROWS
-        if len(columns) > _READ_COLUMNS:
-            filled = is_filled(self._table.cells(np.array([row]), columns)[0])
-            columns, size = spaced(columns[filled], _READ_COLUMNS), size // 10
-            self._reference = None
-        if self._reference is None:
-            rows = spaced(self._distinct, size)
-            self._reference = _RowSample(rows, self._table.cells(rows, columns))
-        hashes = self._table.cells(np.array([row]), columns)[0]
-        return self._reference.log_chance(row, hashes, self._log_limit) - self._log_limit
+        hashes = self._table.cells(np.array([row]), self._columns)[0]
+        if len(hashes) <= _READ_COLUMNS:
+            return self._sample.log_chance(row, hashes, self._log_limit) - self._log_limit
+        # Each row of a wide table is judged by some of its own filled cells, on a smaller sample.
+        read = spaced(np.flatnonzero(is_filled(hashes)), _READ_COLUMNS)
+        rows = spaced(self._distinct, _REFERENCE_ROWS // 10)
+        sample = _RowSample(self._table, rows, self._columns[read])
+        return sample.log_chance(row, hashes[read], self._log_limit) - self._log_limit
+
+    @cached_property
+    def _sample(self) -> "_RowSample":
+        return _RowSample(self._table, spaced(self._distinct, _REFERENCE_ROWS), self._columns)
 
 
 class _RowSample:
     """A sample of distinct rows."""
 
-    def __init__(self, rows: Rows, hashes: Hashes) -> None:
-        self._rows, self._hashes = rows, np.asfortranarray(hashes)
+    def __init__(self, table: StackedTable, rows: Rows, columns: Rows) -> None:
+        self._rows, self._hashes = rows, table.cells(rows, columns)
         self._ties: dict[int, tuple[float, Array]] = {}
 
     def log_chance(self, row: int, hashes: Hashes, enough: float) -> float:
@@ -108,15 +109,11 @@ class _RowSample:
         """
         if position not in self._ties:
             order = np.argsort(self._hashes[:, position])
-            ordered = self._hashes[order, position]
-            starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-            counts = np.diff(starts, append=len(order))
+            counts = np.unique(self._hashes[:, position], return_counts=True)[1]
             once, twice = (int(np.sum(counts == count)) for count in (1, 2))
-            tied = starts[counts > 1]
+            tied = (np.cumsum(counts) - counts)[counts > 1]
             one, other = self._hashes[order[tied]], self._hashes[order[tied + 1]]
             agreeing = ((one == other) & is_filled(one)).sum(axis=0)
-            self._ties[position] = (
-                2 * (twice + 1) / (max(once, 1) * len(order)),
-                agreeing / (len(tied) + 1 + once / 20),
-            )
+            lone_chance = 2 * (twice + 1) / (max(once, 1) * len(order))
+            self._ties[position] = lone_chance, agreeing / (len(tied) + 1 + once / 20)
         return self._ties[position]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice, pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from ...core.hashing import MISSING, Hashes, combine
+from ...core.hashing import MISSING, Hashes, hash_rows
 from ...core.tables import Array, Rows
 from ..sampling import spaced
-from .stacking import StackedTable
+from .stacking import StackedTable, ValueCounts
 from .texts import CONTENT
 
 # A sample rules out most columns. Its size bounds the cost on tall tables and on wide ones.
@@ -27,26 +27,6 @@ _RARE_COLLISION = 1e-3  # a third of the false alarms that the whole audit allow
 
 
 @dataclass(frozen=True)
-class ValueCounts:
-    """How the values of a column fall into the splits. Missing values do not count."""
-
-    n_values: int
-    n_distinct: int  # summed over the splits
-    n_shared: int  # how many of those an earlier split has as well
-    n_beside_largest: int  # the most that `n_shared` could be
-
-    @property
-    def never_repeats(self) -> bool:
-        """Within a split, that is."""
-        return self.n_distinct == self.n_values > 0
-
-    @property
-    def mostly_recurs(self) -> bool:
-        """Like a row number that counts from 0 in each split, or the subjects of a panel."""
-        return 2 * self.n_shared > self.n_beside_largest
-
-
-@dataclass(frozen=True)
 class Key:
     """Columns that never repeat within a split, and have values in two splits.
 
@@ -58,33 +38,17 @@ class Key:
     by_design: bool
 
 
-def count_values(hashes: Hashes, bounds: Rows) -> ValueCounts:
-    ordered, sizes = np.sort(hashes), np.diff(bounds)
-    if not np.any(ordered[1:] == ordered[:-1]) and MISSING not in ordered:  # the usual id
-        return ValueCounts(len(hashes), len(hashes), 0, int(sizes.sum() - sizes.max()))
-    known = [part[part != MISSING] for part in (hashes[a:b] for a, b in pairwise(bounds))]
-    distinct = [_distinct(part) for part in known]
-    counts = [len(part) for part in distinct]
-    n_shared = sum(counts) - len(_distinct(np.concatenate(distinct)))
-    return ValueCounts(sum(map(len, known)), sum(counts), n_shared, sum(counts) - max(counts))
-
-
 class IdColumns:
-    """The roles of some `columns`, of which the caller has declared `groups` and `times`.
+    """The roles of a table's columns, of which the caller has declared `groups` and `times`.
 
     A copy often gets a new id, so rows are compared without the `ids`: the columns without
     fractions that have no value in two splits, or that number the rows of each split afresh.
     """
 
     def __init__(
-        self,
-        table: StackedTable,
-        columns: Rows,
-        groups: Collection[int] = (),
-        times: Collection[int] = (),
+        self, table: StackedTable, groups: Collection[int] = (), times: Collection[int] = ()
     ) -> None:
-        self._table, self._columns = table, columns
-        self._counts: dict[int, ValueCounts] = {}
+        self._table, self._columns, self.counts = table, table.columns, table.counts
         whole, self._measurements, coarse = self._candidates()
         self._unique = [j for j in whole if self.counts(j).never_repeats]
         years = [j for j in coarse if self._rises_across_splits(j)]
@@ -98,11 +62,6 @@ class IdColumns:
         # The ids that could be times; and those that surely are, or are a panel's few waves.
         self.ordered = sorted({*dates, *rising})
         self.times = sorted({*dates, *(j for j in rising if not self._has_many_values(j))})
-
-    def counts(self, position: int) -> ValueCounts:
-        if position not in self._counts:
-            self._counts[position] = count_values(self._table.column(position), self._table.bounds)
-        return self._counts[position]
 
     def tell_splits_apart(self) -> bool:
         """Whether some id shows the rows to be different ones: a split's own name does not."""
@@ -126,10 +85,8 @@ class IdColumns:
             yield Key((j,), self.counts(j), all_unique or self._is_unique_by_design(j))
         if len(self._columns) <= _MOST_KEY_COLUMNS:
             for columns in self._joint_keys():
-                counts = count_values(table.hashes(columns), table.bounds)
-                room = math.prod(
-                    self.counts(j).n_distinct - self.counts(j).n_shared for j in columns
-                )
+                counts = ValueCounts(table.hashes(columns), table.bounds)
+                room = math.prod(self.counts(j).n_overall for j in columns)
                 if counts.never_repeats and self._is_crowded(room):
                     yield from [Key(columns, counts, by_design=True)] if counts.n_shared else []
                     return
@@ -141,7 +98,7 @@ class IdColumns:
             return False
         if not counts.n_shared:
             return True
-        if not (counts.never_repeats and counts.mostly_recurs) or position in table.dates:
+        if not counts.restarts or position in table.dates:
             return False
         # Row numbers lie close together, even after some rows were dropped.
         return kind == "code" if kind else self._room(position) < 10 * table.n_rows
@@ -151,9 +108,8 @@ class IdColumns:
 
     def _rises_across_splits(self, position: int) -> bool:
         if position in self._table.texts:  # "wave 2" may follow "wave 1", but "test" is no time
-            return self._table.text_kinds[position] == "code" and not self._has_many_values(
-                position
-            )
+            is_code = self._table.text_kinds[position] == "code"
+            return is_code and not self._has_many_values(position)
         values, starts = self._table.values(position), self._table.bounds[:-1]
         lows, highs = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
         return bool(np.all(highs[:-1] < lows[1:]))
@@ -224,8 +180,8 @@ class IdColumns:
             if (room := math.prod(n_distinct[place] for place in places)) >= len(rows)
             and self._is_crowded(room)
         )
-        for _, places in islice(rooms, _MOST_KEYS_TRIED):
-            if not _n_repeats(combine([sample[:, place] for place in places])):
+        for _, places in rooms[:_MOST_KEYS_TRIED]:
+            if not _n_repeats(hash_rows(sample[:, places])):
                 yield tuple(columns[list(places)].tolist())
 
 
@@ -236,8 +192,3 @@ def _n_repeats(hashes: Hashes) -> Rows:
 
 def _has_fractions(numbers: Array) -> Array:
     return np.asarray((np.floor(numbers) < numbers).any(axis=0))
-
-
-def _distinct(hashes: Hashes) -> Hashes:
-    ordered = np.sort(hashes)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.tables import Rows
+from ...core.tables import Array, Rows
 from ..sampling import spaced
 from .coincidence import Rarity
 from .id_columns import IdColumns
 from .matching import ALPHA_PARTIAL, ALPHA_WHOLE, RowMatch
-from .stacking import StackedTable, is_filled
-from .texts import CONTENT, LONG_TEXT, SHORTEST_SEQUENCE, are_long, word_table
+from .stacking import StackedTable, is_filled, n_distinct
+from .texts import CONTENT, LONG_TEXT, SHORTEST_SEQUENCE, word_table
 
 # Columns that repeat more often than this within a split describe a subject, not a row.
 _NEARLY_UNIQUE = 0.9
+# So few are dealt out by their variety. Of more, any third will do, and neighbours read quicker.
+_FEW_COLUMNS = 64
 _MOST_LEFT_OUT = 6  # each costs a sort
 # Samples that bound the cost.
 _COMPARED_CELLS = 2**19
@@ -24,20 +26,23 @@ _MOST_VOTERS = 1000
 _REFERENCE_TEXTS = 1000
 
 
-def thirds_of(table: StackedTable, columns: Rows) -> list[Rows]:
-    """Deal the columns out by their variety, so that each third tells rows apart."""
-    if len(columns) > 64:  # then any third will do, and neighbours are quicker to read
-        return np.array_split(columns, 3)
-    sample = np.sort(table.cells(spaced(range(table.n_rows), 256), columns), axis=0)
-    ranked = columns[np.argsort(-np.count_nonzero(np.diff(sample, axis=0), axis=0), kind="stable")]
-    return [ranked[start::3] for start in range(3)]
-
-
-def tells_much(third: RowMatch) -> bool:
-    """False where even a sample of a tall table is mostly repeats, and a sort would be wasted."""
-    sample = spaced(third.hashes, _SAMPLE_ROWS)
-    is_coarse = len(sample) == _SAMPLE_ROWS and 2 * len(np.unique(sample)) < len(sample)
-    return bool(len(third.columns)) and not is_coarse
+def match_in_thirds(table: StackedTable, columns: Rows) -> tuple[RowMatch, list[RowMatch]]:
+    """Rows matched on all these columns, and on each third of them that tells rows apart."""
+    if len(columns) > _FEW_COLUMNS:
+        dealt = np.array_split(columns, 3)
+    else:
+        sample = table.cells(spaced(range(table.n_rows), 256), columns)
+        ranked = columns[np.argsort([-n_distinct(cells) for cells in sample.T], kind="stable")]
+        dealt = [ranked[start::3] for start in range(3)]
+    thirds, total = [], np.zeros(table.n_rows, dtype=np.uint64)
+    for third in dealt:
+        total += (hashes := table.hashes(third))
+        # Where even a sample of a tall table is mostly repeats, a sort would be wasted.
+        is_coarse = len(hashes) >= _SAMPLE_ROWS > 2 * n_distinct(spaced(hashes, _SAMPLE_ROWS))
+        if len(third) and not is_coarse:
+            thirds.append(RowMatch(table, third, hashes))
+    distinct = any(match.is_first.all() for match in thirds)
+    return RowMatch(table, columns, total, distinct=distinct), thirds
 
 
 def same_in_most_columns(
@@ -54,12 +59,10 @@ def same_in_most_columns(
             for j in (j for j in match.texts(*CONTENT) if _belongs_to_rows(j, whole, roles)):
                 # Short texts meet by chance, as repeats within a split show.
                 is_the_row = len(kept) == 1 and table.text_kinds[j] != "code"
-                any_length = is_the_row or roles.counts(j).never_repeats
-                proven |= are_long(
-                    table.texts[j].cells, match.named([j]), 0 if any_length else LONG_TEXT
-                )
+                any_length = is_the_row or table.counts(j).never_repeats
+                proven |= _are_long(table, j, match.named_by(j), 0 if any_length else LONG_TEXT)
         # What repeats within a split too, as a postcode's figures do, describes a subject.
-        unique = np.min(match.n_unique_by_split / whole.n_unique_by_split)
+        unique = np.min(match.counts.by_split / whole.counts.by_split)
         is_key = unique == 1 or (
             unique >= _NEARLY_UNIQUE if len(left_out) == 1 else match.is_copied_wholesale()
         )
@@ -68,8 +71,7 @@ def same_in_most_columns(
             # Readings hang together in time, and so repeat on another date more than they seem to.
             alpha *= 1 if table.dates.isdisjoint(left_out) else ALPHA_PARTIAL / ALPHA_WHOLE
             proven |= match.too_rare(alpha)
-        ground = f"the same values in all columns but {table.named(left_out)}"
-        yield ground, np.where(proven, match.first, table.rows)
+        yield f"the same values in all columns but {table.named(left_out)}", match.partners(proven)
 
 
 def _differing_columns(
@@ -81,7 +83,7 @@ def _differing_columns(
     """
     table, columns = whole.table, whole.columns
     # Where whole rows mostly repeat, fewer columns cannot be rare.
-    if len(columns) < 2 or 10 * whole.n_unique < table.n_rows:
+    if len(columns) < 2 or 10 * np.count_nonzero(whole.is_first) < table.n_rows:
         return []
     votes: defaultdict[tuple[int, ...], float] = defaultdict(float)
     for third in thirds:
@@ -105,34 +107,36 @@ def same_content(whole: RowMatch, roles: IdColumns) -> Iterator[tuple[str, Rows]
     """Rows with the same file or sequence, or the same prose in words too rare for chance."""
     table = whole.table
     for position, kind in table.text_kinds.items():
-        is_content = kind in CONTENT and position in whole.columns
-        if not (is_content and _belongs_to_rows(position, whole, roles)):
+        if kind not in CONTENT or not _belongs_to_rows(position, whole, roles):
             continue
         match = RowMatch(table, np.array([position]), table.column(position))
-        texts = table.texts[position].cells
-        within = np.bincount(
-            match.first[~match.shared & (whole.n_equal > 0)], minlength=table.n_rows
-        )
+        within = np.bincount(match.first[~match.shared & whole.is_first], minlength=table.n_rows)
         is_boilerplate = within > 2  # such as a blank mask, or "no comment given"
         proven = match.shared & is_filled(match.hashes) & ~is_boilerplate[match.first]
         if kind == "sequence":
-            proven = are_long(texts, proven, SHORTEST_SEQUENCE)
+            proven = _are_long(table, position, proven, SHORTEST_SEQUENCE)
         elif kind == "prose" and proven.any():
             leaders = np.unique(match.first[proven])
-            rows = np.union1d(spaced(np.flatnonzero(match.n_equal), _REFERENCE_TEXTS), leaders)
-            words = StackedTable({"words": word_table(texts[rows])})
-            everything = np.arange(len(words.names)), np.arange(len(rows))
-            rarity = Rarity(words, *everything, ALPHA_PARTIAL / table.n_pairs)
+            rows = np.union1d(spaced(np.flatnonzero(match.is_first), _REFERENCE_TEXTS), leaders)
+            words = StackedTable({"words": word_table(table.texts[position].cells[rows])})
+            rarity = Rarity(words, words.columns, words.rows, ALPHA_PARTIAL / table.n_pairs)
             rare = rarity.too_rare(rows.searchsorted(leaders), match.n_equal[leaders])
             proven &= np.isin(match.first, leaders[rare])
         ground = f"the same {'file' if kind == 'file' else 'text'} in {table.named([position])}"
-        yield ground, np.where(proven, match.first, table.rows)
+        yield ground, match.partners(proven)
 
 
 def _belongs_to_rows(position: int, whole: RowMatch, roles: IdColumns) -> bool:
     """Whether two splits share a text that is neither a category nor a subject of a panel."""
-    counts = roles.counts(position)
+    counts = whole.table.counts(position)
     if not counts.n_shared or (roles.times and counts.mostly_recurs):
         return False
-    n_rows = min(counts.n_values, whole.n_unique)
-    return bool(2 * (counts.n_distinct - counts.n_shared) >= n_rows)
+    n_rows = min(counts.n_values, int(whole.is_first.sum()))
+    return 2 * counts.n_overall >= n_rows
+
+
+def _are_long(table: StackedTable, position: int, among: Array, length: int) -> Array:
+    """Which rows, `among` some that have a text in this column, have one of at least a length."""
+    found = among.copy()
+    found[among] = [len(text) >= length for text in table.texts[position].cells[among]]
+    return found

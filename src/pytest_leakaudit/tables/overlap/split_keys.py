@@ -32,14 +32,10 @@ def read_split_spans(spans: Any, splits: Mapping[Any, Table]) -> tuple[Array, Ar
             f"starts and ends, got {spans!r:.80}"
         )
     parts: dict[str, Column] = {}
-    for side, argument in enumerate(("spans[0]", "spans[1]")):
-        given = (
-            {k: v[side] for k, v in spans.items()} if isinstance(spans, Mapping) else spans[side]
-        )
-        parts |= {
-            f"the {('start', 'end')[side]}s of {name}": part
-            for name, part in _read_parts(argument, given, splits).items()
-        }
+    for i, side in enumerate(("starts", "ends")):
+        given = {k: v[i] for k, v in spans.items()} if isinstance(spans, Mapping) else spans[i]
+        read = _read_parts(f"spans[{i}]", given, splits)
+        parts |= {f"the {side} of {name}": part for name, part in read.items()}
     starts, ends = np.split(_on_one_clock("spans", parts), 2)
     if (backwards := ends < starts).any():
         raise ValueError(
@@ -71,13 +67,12 @@ def _read_parts(
     splits: Mapping[Any, Table],
     if_missing: str = "drop the rows whose time is unknown",
 ) -> dict[str, Column]:
-    if isinstance(given, Mapping):
-        if set(given) != set(splits):
-            raise ValueError(
-                f"{argument} has the names {list(given)!r}, but splits has {list(splits)!r}: "
-                "give one array for each split"
-            )
-    elif not isinstance(given, Hashable) or is_series(given):
+    if isinstance(given, Mapping) and set(given) != set(splits):
+        raise ValueError(
+            f"{argument} has the names {list(given)!r}, but splits has {list(splits)!r}: "
+            "give one array for each split"
+        )
+    if not isinstance(given, Mapping | Hashable) or is_series(given):
         raise TypeError(
             f"{argument} must be a column's name, or map the names {list(splits)!r} to arrays, "
             f"got {type(given).__name__}"
@@ -90,8 +85,6 @@ def _read_parts(
         except (TypeError, ValueError) as error:
             raise type(error)(f"in splits[{name!r}], {error}") from None
         if (gaps := is_missing(part.values)).any():
-            raise ValueError(
-                f"{argument} is missing at row {np.argmax(part.by_row(gaps))} of {name!r}: "
-                f"{if_missing}"
-            )
+            row = np.argmax(part.by_row(gaps))
+            raise ValueError(f"{argument} is missing at row {row} of {name!r}: {if_missing}")
     return parts

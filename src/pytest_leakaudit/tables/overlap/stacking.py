@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,27 @@ from scipy import sparse
 from ...core.columns import Column, column_blocks, is_matrix, joined, read_column
 from ...core.hashing import MISSING, Hashes, column_weights, hash_block, hash_cells
 from ...core.tables import Array, Rows, Table, as_array, is_tensor, n_rows
-from ..names import given_names
+from ..names import given_names, not_ignored
 from .texts import TextKind, hash_contents, text_kind
 
 __tracebackhide__ = True
+
+
+class ValueCounts:
+    """How the values of a column, given as hashes, fall into the splits. Gaps do not count."""
+
+    def __init__(self, hashes: Hashes, bounds: Rows) -> None:
+        known = [part[part != MISSING] for part in np.split(hashes, bounds[1:-1])]
+        self.n_values, self.n_overall = sum(map(len, known)), n_distinct(np.concatenate(known))
+        # The distinct values in each split. The usual id has no repeat, which spares these sorts.
+        count = len if self.n_overall == self.n_values else n_distinct
+        self.by_split = np.array([count(part) for part in known])
+        self.n_distinct = int(self.by_split.sum())
+        self.n_shared = self.n_distinct - self.n_overall  # those that an earlier split has as well
+        self.never_repeats = self.n_distinct == self.n_values > 0  # within a split, that is
+        # Like a row number that counts from 0 in each split, or the subjects of a panel.
+        self.mostly_recurs = 2 * self.n_shared > self.n_distinct - int(self.by_split.max())
+        self.restarts = self.never_repeats and self.mostly_recurs
 
 
 class _Split:
@@ -22,17 +38,17 @@ class _Split:
 
     def __init__(self, table: Table) -> None:
         found = column_blocks(table)
-        self.blocks = [cells for _, cells in found]
+        self.blocks: list[Table] = []
         self.block, self.offset = np.zeros((2, sum(len(p) for p, _ in found)), dtype=np.intp)
-        for number, (positions, _) in enumerate(found):
-            self.block[positions], self.offset[positions] = number, np.arange(len(positions))
+        for positions, cells in found:
+            self.put(positions, cells)
 
-    def keep(self, positions: Sequence[int]) -> None:
+    def put(self, positions: Rows | list[int], cells: Table) -> None:
+        self.block[positions], self.offset[positions] = len(self.blocks), np.arange(len(positions))
+        self.blocks.append(cells)
+
+    def keep(self, positions: Rows | list[int]) -> None:
         self.block, self.offset = self.block[positions], self.offset[positions]
-
-    def replace(self, positions: Rows | list[int], matrix: Table) -> None:
-        self.block[positions], self.offset[positions] = len(self.blocks), range(len(positions))
-        self.blocks.append(matrix)
 
     def pieces(self, columns: Rows) -> Iterator[tuple[Rows, Table, Rows]]:
         """For each block: places in `columns`, the block, and those columns' places in it."""
@@ -52,54 +68,61 @@ class _Split:
 class StackedTable:
     """The rows of all tables in turn: those of table i lie in `bounds[i] : bounds[i + 1]`.
 
-    Frames pair their columns by name, and other tables by position. A frame that is wider than an
-    array beside it is paired without its `named` columns. Every cell is held as a number: a time
-    as microseconds, and a text as part of its hash.
+    Its `columns` are those that all tables have, less those in `ignore`. Frames pair them by name,
+    and other tables by position. A frame that is wider than an array beside it is paired without
+    its `named` columns. Every cell is held as a number: a time as microseconds, and a text as part
+    of its hash. Numbers stay where the caller holds them, and are not copied.
     """
 
     def __init__(
         self,
         tables: Mapping[Any, Table],
         named: Collection[Hashable] = (),
-        ignored: Collection[Hashable] = (),
+        ignore: Sequence[Hashable] = (),
     ) -> None:
         self.sizes = np.array([n_rows(table) for table in tables.values()])
         self.bounds = np.r_[0, np.cumsum(self.sizes)]
         self.n_rows = int(self.bounds[-1])
         self.rows = np.arange(self.n_rows)
-        # The pairs of rows in which a copy is looked for: across splits, or within the only one.
-        squares = self.sizes.astype(float) @ self.sizes if len(tables) > 1 else self.n_rows
-        self.n_pairs = max(1.0, (float(self.n_rows) ** 2 - squares) / 2)
+        # A row can be a copy of those in earlier splits; in a lone table, of any row before it.
+        self._n_earlier = np.repeat(self.bounds[:-1], self.sizes) if len(tables) > 1 else self.rows
+        self.n_pairs = max(1.0, float(self._n_earlier.sum()))
 
         self.tables = _with_lists_read(tables)
         self.holds_images = all(len(getattr(t, "shape", ())) > 2 for t in self.tables.values())
         self._splits = [_Split(table) for table in self.tables.values()]
-        self.names, self.unpaired = _pair_columns(self.tables, self._splits, named)
+        self.names, self.unpaired = _pair_columns(self.tables, self._splits, [*named, *ignore])
+        self.columns = np.flatnonzero(not_ignored(self.names, ignore, self.unpaired))
         self._weights = column_weights(len(self.names) + 1)
+        self._counts: dict[int, ValueCounts] = {}
         self.texts: dict[int, Column] = {}
         self.text_kinds: dict[int, TextKind] = {}
         self.originals: dict[int, list[Table]] = {}  # the parts of each column of texts or arrays
         self.dates: set[int] = set()
         numeric = np.all([split.per_column(is_matrix) for split in self._splits], axis=0)
-        for position in np.flatnonzero(~numeric).tolist():
-            parts = [split.column(position) for split in self._splits]
-            is_ignored = self.names[position] in ignored  # and so no file of it is opened
-            self._read_column(position, [np.zeros(len(p)) for p in parts] if is_ignored else parts)
+        for position in self.columns[~numeric[self.columns]].tolist():
+            self._read_column(position, [split.column(position) for split in self._splits])
         self._round_to_narrowest_float()
 
     def named(self, positions: Iterable[int]) -> str:
         return " and ".join(repr(self.names[position]) for position in positions)
 
-    def split_of(self, rows: Rows) -> Rows:
-        return np.asarray(self.bounds.searchsorted(rows, "right") - 1)
+    def positions(self, names: Collection[Hashable]) -> list[int]:
+        return [j for j in self.columns.tolist() if self.names[j] in names] if names else []
 
-    def are_in_other_split(self, earlier: Rows) -> Array:
-        """Given an earlier row for each row, or the row itself: which lie in another split."""
-        spans = pairwise(self.bounds)
-        return np.concatenate([earlier[start:stop] < start for start, stop in spans])
+    def in_earlier_split(self, others: Rows) -> Array:
+        """Given another row for each row: which of those it could be a copy of."""
+        return others < self._n_earlier
+
+    def by_pair_of_splits(self, partners: Rows) -> Iterator[tuple[int, int, Rows]]:
+        """A split, an earlier one, and the rows of the first whose partner is in the second."""
+        rows = np.flatnonzero(partners >= 0)
+        pairs = self._split_of(rows) * len(self.sizes) + self._split_of(partners[rows])
+        for pair in np.flatnonzero(np.bincount(pairs)).tolist():
+            yield *divmod(pair, len(self.sizes)), rows[pairs == pair]
 
     def append_times(self, times: Array) -> int:
-        """Add a column that has no name, and return its position."""
+        """Add a column that has no name and is not among `columns`, and return its position."""
         position = len(self.names)
         for split in self._splits:
             split.block, split.offset = np.append(split.block, 0), np.append(split.offset, 0)
@@ -125,6 +148,11 @@ class StackedTable:
         """One column as floats."""
         return np.concatenate([split.column(position) for split in self._splits], dtype=float)
 
+    def counts(self, position: int) -> ValueCounts:
+        if position not in self._counts:
+            self._counts[position] = ValueCounts(self.column(position), self.bounds)
+        return self._counts[position]
+
     def cells(self, rows: Rows, columns: Rows) -> Hashes:
         """The hashes of some cells."""
         hashes = np.empty((len(rows), len(columns)), dtype=np.uint64, order="F")
@@ -142,8 +170,8 @@ class StackedTable:
     def matrix(self, columns: Rows) -> Table:
         """Whole columns as floats, which stay sparse if every table is."""
         if all(map(sparse.issparse, self.tables.values())):
-            parts = [next(split.pieces(columns)) for split in self._splits]
-            return sparse.vstack([block[:, at] for _, block, at in parts], "csr", dtype=float)
+            parts = [piece for _, piece in self._gather(self.rows, columns)]
+            return sparse.vstack(parts, "csr", dtype=float)
         return self.numbers(self.rows, columns)
 
     def n_filled(self, rows: Rows, columns: Rows) -> Rows:
@@ -153,24 +181,22 @@ class StackedTable:
             counts[own[:, 0]] += (abs(piece) > 0).sum(axis=1)
         return counts
 
+    def _split_of(self, rows: Rows) -> Rows:
+        return np.asarray(self.bounds.searchsorted(rows, "right") - 1)
+
     def _gather(self, rows: Rows, columns: Rows) -> Iterator[tuple[tuple[Rows, ...], Table]]:
-        owners = self.split_of(rows)
-        for number, split in enumerate(self._splits):
-            if len(own := np.flatnonzero(owners == number)):
-                local = rows[own] - self.bounds[number]
-                for places, block, offsets in split.pieces(columns):
-                    if sparse.issparse(block):
-                        yield (own[:, None], places), block[local][:, offsets]
-                    else:
-                        yield (own[:, None], places), block[local[:, None], offsets]
+        owners = self._split_of(rows)
+        for number in np.flatnonzero(np.bincount(owners)):
+            own = np.flatnonzero(owners == number)[:, None]
+            for places, block, offsets in self._splits[number].pieces(columns):
+                yield (own, places), block[rows[own] - self.bounds[number], offsets]
 
     def _read_column(self, position: int, parts: list[Table]) -> None:
-        column = joined([read_column(part) for part in parts])
-        column = column.as_times(guess=True) or column.as_numbers() or column
+        column = joined([read_column(part) for part in parts]).parsed()
         values = column.values
         if column.kind == "time":
             self.dates.add(position)
-            values = (values.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "us")
+            values = column.microseconds
         elif column.kind == "text":
             self.texts[position], self.originals[position] = column, parts
             kind = self.text_kinds[position] = text_kind(values)
@@ -179,23 +205,28 @@ class StackedTable:
             values[hashes == MISSING], values[hashes == hash_cells([""])] = np.nan, 0
         own = np.split(column.by_row(values), self.bounds[1:-1])
         for split, cells in zip(self._splits, own, strict=True):
-            split.replace([position], cells[:, None])
+            split.put([position], cells[:, None])
 
     def _round_to_narrowest_float(self) -> None:
         """A value that one split stored as float32 is no longer there to compare in full."""
-        widths = np.array([split.per_column(_float_bytes) for split in self._splits])
+        widths = np.array([split.per_column(_float_bytes)[self.columns] for split in self._splits])
         for width in (2, 4):
             for split, own in zip(self._splits, widths, strict=True):
-                wider = np.flatnonzero((widths.min(axis=0) == width) & (own > width))
+                wider = self.columns[(widths.min(axis=0) == width) & (own > width)]
                 for places, block, offsets in list(split.pieces(wider)):
                     with np.errstate(over="ignore"):
-                        rounded = block[:, offsets].astype(f"f{width}")
-                    split.replace(wider[places], rounded)
+                        split.put(wider[places], block[:, offsets].astype(f"f{width}"))
 
 
 def is_filled(hashes: Hashes) -> Array:
     """Which cells are neither zero nor missing."""
     return np.asarray((hashes != 0) & (hashes != MISSING))
+
+
+def n_distinct(hashes: Hashes) -> int:
+    """Several times quicker than `np.unique`."""
+    ordered = np.sort(hashes)
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def _dense(cells: Table) -> Array:
@@ -216,9 +247,8 @@ def _with_lists_read(tables: Mapping[Any, Table]) -> dict[Any, Table]:
     }
     arrays = {name: table for name, table in read.items() if isinstance(table, np.ndarray)}
     sizes = {array[0].size for array in arrays.values() if array.ndim > 2}
-    if len(sizes) > 1 or any(
-        array.ndim == 1 and np.ndim(array[0]) > 0 for array in arrays.values()
-    ):
+    are_ragged = (array.ndim == 1 and np.ndim(array[0]) > 0 for array in arrays.values())
+    if len(sizes) > 1 or any(are_ragged):
         read |= {name: np.fromiter(array, dtype=object) for name, array in arrays.items()}
     return read
 

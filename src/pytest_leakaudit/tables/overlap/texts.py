@@ -6,15 +6,15 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 
 from ...core.hashing import Hashes, hash_texts
 from ...core.tables import Array
-from ..sampling import spaced
+from ..sampling import most, spaced
 
 # A "sequence" is any content without spaces: DNA, a peptide, SMILES, a path, Chinese.
 TextKind = Literal["file", "sequence", "prose", "code", "word"]
@@ -35,15 +35,15 @@ _ONE_KIND_OF_SPACE = bytes.maketrans(bytes(range(1, 32)), b" " * 31)
 def text_kind(texts: Array) -> TextKind:
     """What most of these texts are. The name of their column plays no part."""
     sample = _sample(texts)
-    if _most(map(os.path.isfile, sample)):
+    if most(map(os.path.isfile, sample)):
         return "file"
     starts = [text[:200].strip() for text in sample]
-    numbered = _most(any(map(str.isdigit, text)) for text in starts)
+    numbered = most(any(map(str.isdigit, text)) for text in starts)
     # UUIDs and digests are long too, but have digits and one length.
-    is_long = _most(len(text.encode(errors="replace")) >= LONG_TEXT for text in starts)
+    is_long = most(len(text.encode(errors="replace")) >= LONG_TEXT for text in starts)
     is_long &= not (numbered and len(set(map(len, sample))) == 1)
-    if is_long or _most(_THREE_WORDS.search(text) or _STRUCTURED.match(text) for text in starts):
-        return "prose" if _most(" " in text for text in starts) else "sequence"
+    if is_long or most(_THREE_WORDS.search(text) or _STRUCTURED.match(text) for text in starts):
+        return "prose" if most(" " in text for text in starts) else "sequence"
     return "code" if numbered else "word"
 
 
@@ -56,7 +56,7 @@ def hash_contents(texts: Array, kind: TextKind) -> Hashes:
 
 def ignores_case(texts: Array) -> bool:
     """Case is style in prose and in sequences, but meaning in codes, paths and SMILES."""
-    return _most(" " in text or "".join(text.split()).isalpha() for text in _sample(texts))
+    return most(" " in text or "".join(text.split()).isalpha() for text in _sample(texts))
 
 
 def normalised(text: str, *, fold_case: bool) -> bytes:
@@ -67,31 +67,18 @@ def normalised(text: str, *, fold_case: bool) -> bytes:
     is_space = (data <= ord(" ")) & (data > 0)
     kept = ~is_space
     if (is_digit := data - np.uint8(ord("0")) < 10).any():
-        first, last = (
-            np.flatnonzero(np.diff(is_space, prepend=False, append=False)).reshape(-1, 2).T
-        )
-        is_digit = np.append(is_digit, False)
-        kept[first[is_digit[first - 1] & is_digit[last]]] = True
+        edges = np.flatnonzero(np.diff(is_space, prepend=False, append=False))
+        starts, stops, is_digit = edges[::2], edges[1::2], np.append(is_digit, False)
+        kept[starts[is_digit[starts - 1] & is_digit[stops]]] = True
     return data[kept].tobytes().translate(_ONE_KIND_OF_SPACE)
-
-
-def are_long(texts: Array, among: Array, length: int) -> Array:
-    """Which texts, `among` some, have at least this length."""
-    found = among.copy()
-    found[among] = [text is not None and len(text) >= length for text in texts[among]]
-    return found
 
 
 def word_table(texts: Array) -> sparse.csr_array:
     """A row for each text, with a 1 for each word that it holds."""
-    columns: dict[str, int] = {}
-    rows = [
-        sorted({columns.setdefault(word, len(columns)) for word in text[:2000].casefold().split()})
-        for text in (text or "" for text in texts)
-    ]
-    starts = np.cumsum([0, *map(len, rows)])
-    indices = np.array([column for row in rows for column in row], dtype=np.intp)
-    return sparse.csr_array((np.ones(len(indices)), indices, starts), (len(rows), len(columns) + 1))
+    words = CountVectorizer(
+        analyzer=lambda text: (text or "")[:2000].casefold().split(), binary=True
+    )
+    return sparse.csr_array(words.fit_transform(texts))
 
 
 def _file_contents(paths: Array) -> Array:
@@ -108,13 +95,6 @@ def _file_contents(paths: Array) -> Array:
 
 def _sample(texts: Array) -> list[str]:
     sample = [text for text in spaced(texts, _SAMPLED_TEXTS) if text]
-    return (
-        sample
-        if len(sample) > _SAMPLED_TEXTS / 2
-        else spaced(texts[texts.astype(bool)], _SAMPLED_TEXTS).tolist()
-    )
-
-
-def _most(answers: Iterable[object]) -> bool:
-    found = list(map(bool, answers))
-    return 2 * sum(found) > len(found)
+    if len(sample) <= _SAMPLED_TEXTS / 2:  # only then is it worth a pass over all texts
+        sample = spaced(texts[texts.astype(bool)], _SAMPLED_TEXTS).tolist()
+    return sample

@@ -1,16 +1,18 @@
 """The columns of any table as blocks of floats, with the flags that can be read off them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...core.columns import Column, is_matrix, read_column
+from ...core.columns import Column, column_blocks, is_matrix, read_column
 from ...core.tables import Array, Rows, Table, factorize
+from ..names import given_names, not_ignored
 from .text_parts import numbers_in, word_flags
+
+__tracebackhide__ = True
 
 Through = Literal["values", "missingness", "a word", "a number"]
 
@@ -18,74 +20,67 @@ _BATCH_CELLS = 2**16  # so that a batch stays in the processor's cache
 _ROWS_PER_TEXT = 10  # texts that recur less often are searched for words and numbers as well
 
 
-@dataclass(frozen=True, eq=False)
-class SingleColumn:
-    """The column at `position`, or a flag made from it. NaN stands for a missing value."""
+class Predictor(NamedTuple):
+    """A column, or a flag or number made from it. NaN stands for a missing value."""
 
-    position: int
+    column: Hashable
     through: Through
     values: Array
     is_category: bool = False
 
 
-def predictor_batches(
-    blocks: list[tuple[Rows, Table]], wanted: Array, rows: Rows
-) -> Iterator[list[SingleColumn]]:
-    """The predictors made from these `rows` of the `wanted` columns, but for constant ones."""
-    step = max(1, _BATCH_CELLS // len(rows))
-    predictors = (
-        predictor
-        for positions, block in blocks
-        for column in _from_block(positions, block, wanted[positions], rows, step)
-        for predictor in _with_missingness(column)
-    )
-    while batch := list(islice(predictors, step)):
-        yield batch
+class Features:
+    """The columns of a table. Those in `ignore`, which may name `labels` too, are not `wanted`."""
+
+    def __init__(
+        self, table: Table, ignore: Sequence[Hashable], labels: Sequence[Hashable]
+    ) -> None:
+        self.blocks = column_blocks(table)
+        self._names = given_names(table) or range(sum(len(own) for own, _ in self.blocks))
+        self.wanted = not_ignored(self._names, ignore, labels)
+        if not self.wanted.any():
+            raise ValueError("X has no column to audit, beside the label and those in `ignore`")
+
+    def predictor_batches(self, wanted: Array, rows: Rows) -> Iterator[list[Predictor]]:
+        """The predictors made from these `rows` of the `wanted` columns, but for constant ones."""
+        step = max(1, _BATCH_CELLS // len(rows))
+        predictors = (p for one in self._read(wanted, rows, step) for p in _with_missingness(one))
+        while batch := list(islice(predictors, step)):
+            yield batch
+
+    def _read(self, wanted: Array, rows: Rows, step: int) -> Iterator[Predictor]:
+        for positions, block in self.blocks:
+            places = np.flatnonzero(wanted[positions])
+            if is_matrix(block):
+                block = block[rows].tocsc() if sparse.issparse(block) else block
+                for chosen in np.split(places, range(step, len(places), step)):
+                    part = block[:, chosen]
+                    part = part.toarray() if sparse.issparse(part) else part[rows]
+                    columns = np.ascontiguousarray(part.T, dtype=float)
+                    for position, values in zip(positions[chosen], columns, strict=True):
+                        yield Predictor(self._names[position], "values", values)
+            elif len(places):
+                yield from _from_column(
+                    self._names[positions[0]], read_column(block).parsed(), rows
+                )
 
 
-def _from_block(
-    positions: Rows, block: Table, wanted: Array, rows: Rows, step: int
-) -> Iterator[SingleColumn]:
-    if not is_matrix(block):
-        yield from _from_column(int(positions[0]), read_column(block), rows) if wanted[0] else ()
-        return
-    block = block[rows].tocsc() if sparse.issparse(block) else block
-    places = np.flatnonzero(wanted)
-    for start in range(0, len(places), step):
-        chosen = places[start : start + step]
-        part = block[:, chosen].toarray() if sparse.issparse(block) else block[:, chosen][rows]
-        columns = np.ascontiguousarray(part.T, dtype=float)
-        for position, values in zip(positions[chosen].tolist(), columns, strict=True):
-            yield SingleColumn(position, "values", values)
-
-
-def _with_missingness(predictor: SingleColumn) -> Iterator[SingleColumn]:
-    values = predictor.values
-    if np.isnan(values.min()):
-        gaps = np.isnan(values)
-        if gaps.all():
-            return
-        yield SingleColumn(predictor.position, "missingness", gaps.astype(float))
-        values = values[~gaps]
-    if values.min() < values.max():
+def _with_missingness(predictor: Predictor) -> Iterator[Predictor]:
+    gaps = np.isnan(predictor.values)
+    if gaps.any() and not gaps.all():
+        yield Predictor(predictor.column, "missingness", gaps.astype(float))
+    if np.fmin.reduce(predictor.values) < np.fmax.reduce(predictor.values):
         yield predictor
 
 
-def _from_column(position: int, column: Column, rows: Rows) -> Iterator[SingleColumn]:
-    column = column.as_times(guess=True) or column.as_numbers() or column
-    if column.kind == "text":
-        # In sorted order, so that bins gather ids with one prefix.
-        distinct, codes = factorize(column.values)
-        codes = column.by_row(codes)[rows]
-        values = np.where(codes < 0, np.nan, codes)
-    elif column.kind == "time":
-        ticks = np.where(np.isnan(column.values), np.nan, column.values.astype(np.int64))
-        values = column.by_row(ticks)[rows]
-    else:
-        values = column.cells[rows].astype(float)
-    yield SingleColumn(position, "values", values, is_category=column.kind == "text")
-    if column.kind == "text" and _ROWS_PER_TEXT * len(distinct) > len(rows):
-        yield from (SingleColumn(position, "a word", flag) for flag in word_flags(distinct, codes))
-        yield from (
-            SingleColumn(position, "a number", part) for part in numbers_in(distinct, codes)
-        )
+def _from_column(name: Hashable, column: Column, rows: Rows) -> Iterator[Predictor]:
+    if column.kind != "text":
+        numbers = column.microseconds if column.kind == "time" else column.values
+        yield Predictor(name, "values", column.by_row(numbers)[rows].astype(float))
+        return
+    texts, codes = factorize(column.values)  # sorted, so that bins gather ids with one prefix
+    codes = column.by_row(codes)[rows]
+    yield Predictor(name, "values", np.where(codes < 0, np.nan, codes), is_category=True)
+    if _ROWS_PER_TEXT * len(texts) > len(rows):
+        yield from (Predictor(name, "a word", flag) for flag in word_flags(texts, codes))
+        yield from (Predictor(name, "a number", part) for part in numbers_in(texts, codes))

@@ -1,9 +1,9 @@
 """Score every column against the label, and separate proxies from lucky columns."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from scipy.special import bdtr
 
 from ...core.tables import Array, Rows, Table
 from .column_scores import ClassScores, Ranked, class_scores, explained_shares
-from .predictors import SingleColumn, Through, predictor_batches
+from .predictors import Features, Predictor, Through
 from .targets import LabelColumn
 
 __tracebackhide__ = True
@@ -54,92 +54,71 @@ class ColumnScore:
     shares: tuple[float, float] | None = None
 
 
-@dataclass(frozen=True)
 class Scan:
-    """Each list of scores holds a column once, and the strongest first."""
+    """The features, scored against each of the `targets`.
 
-    proven: list[ColumnScore] = field(default_factory=list)
-    strongest: list[ColumnScore] = field(default_factory=list)
-    class_markers: list[Hashable] = field(default_factory=list)
-    n_predictors: int = 0
-    judged: list[LabelColumn] = field(default_factory=list)  # those whose copy would be proven
+    `proven` and `strongest` hold a column once, and the strongest first.
+    """
 
+    def __init__(self, features: Features, targets: list[LabelColumn], max_score: float) -> None:
+        self._features, self._max_score = features, max_score
+        self._scores: dict[LabelColumn, list[ColumnScore]] = {t: [] for t in targets if t.usable}
+        # The proof of a suspect has to wait until the number of tests is known.
+        self._suspects: list[tuple[ColumnScore, Callable[[int], bool]]] = []
+        self.class_markers: dict[Hashable, None] = {}  # measurements that set one class apart
+        on_same_rows = defaultdict(list)  # these share each column's sort
+        for target in self._scores:
+            on_same_rows[target.rows.tobytes()].append(target)
+        self.n_predictors = max(map(self._scan, on_same_rows.values()), default=0)
 
-def scan_columns(
-    blocks: list[tuple[Rows, Table]],
-    names: Sequence[Hashable],
-    wanted: Array,
-    targets: list[LabelColumn],
-    max_score: float,
-) -> Scan:
-    scores: dict[LabelColumn, list[ColumnScore]] = {
-        target: [] for target in targets if target.usable
-    }
-    suspects: list[tuple[LabelColumn, ColumnScore, Array, int | None]] = []
-    markers: dict[Hashable, None] = {}
-    on_same_rows = defaultdict(list)  # these share each column's sort
-    for target in scores:
-        on_same_rows[target.rows.tobytes()].append(target)
-    n_predictors = 0
-    for group in on_same_rows.values():
-        chosen, count = wanted, 0
-        if sparse.issparse(matrix := blocks[0][1]):
-            chosen, count = _contenders(matrix[group[0].rows], wanted, group, max_score)
-        for batch in predictor_batches(blocks, chosen, group[0].rows):
+        n_tests = max(1, self.n_predictors * len(self._scores))
+        self.proven = _best_of_each(entry for entry, proves in self._suspects if proves(n_tests))
+        # The targets whose copy would be proven.
+        self.judged = [t for t in self._scores if t.proves(t.codes.astype(float), None, n_tests)]
+        whole = (entry for target in self.judged or self._scores for entry in self._scores[target])
+        self.strongest = _best_of_each(whole)
+
+    def _scan(self, targets: list[LabelColumn]) -> int:
+        """Score targets that have the same rows, and count the predictors."""
+        wanted, count, rows = self._features.wanted, 0, targets[0].rows
+        if sparse.issparse(matrix := self._features.blocks[0][1]):
+            wanted, count = _contenders(matrix[rows], wanted, targets, self._max_score)
+        for batch in self._features.predictor_batches(wanted, rows):
             count += len(batch)
             ranked = Ranked(np.array([predictor.values for predictor in batch]))
-            for target in group:
-                for predictor, entry, code, apart in _score(
-                    batch, ranked, names, target, max_score
-                ):
-                    scores[target].append(entry)
-                    if entry.score > max_score or entry.shares:
-                        suspects.append((target, entry, predictor.values.copy(), code))
-                    elif apart:
-                        markers[entry.column] = None
-        n_predictors = max(n_predictors, count)
-    n_tests = max(1, n_predictors * len(scores))
-    proven = [e for target, e, values, code in suspects if target.proves(values, n_tests, code)]
-    judged = [target for target in scores if target.could_be_proven(n_tests)]
-    whole = [e for target in judged or scores for e in scores[target] if not e.one_class]
-    return Scan(_best_of_each(proven), _best_of_each(whole), list(markers), n_predictors, judged)
+            for target in targets:
+                if target.classifies:
+                    self._score_classes(batch, ranked, target)
+                else:
+                    self._record(batch, explained_shares(ranked, target.standardised), target)
+        return count
 
+    def _record(self, batch: list[Predictor], scores: Array, target: LabelColumn) -> None:
+        """Keep each predictor's score for the whole label."""
+        for (column, through, values, _), score in zip(batch, scores.tolist(), strict=True):
+            entry = ColumnScore(column, score, through, False, target.scoring, target.name)
+            self._scores[target].append(entry)
+            if score > self._max_score:
+                self._suspects.append((entry, partial(target.proves, values.copy(), None)))
 
-def _score(
-    batch: list[SingleColumn],
-    ranked: Ranked,
-    names: Sequence[Hashable],
-    target: LabelColumn,
-    max_score: float,
-) -> Iterator[tuple[SingleColumn, ColumnScore, int | None, bool]]:
-    """Each predictor's score, and whether it sets a class apart; then any class that it gives away.
-
-    A measurement can set one class apart honestly. A flag that does so is a copy of the label.
-    """
-    if target.classifies:
+    def _score_classes(self, batch: list[Predictor], ranked: Ranked, target: LabelColumn) -> None:
+        """A measurement can set one class apart honestly. A flag that does so copies the label."""
         by_class = class_scores(ranked, target.codes)
         whole = by_class.best @ target.counts / len(target.rows)
-        apart = by_class.best.max(axis=1) > max_score
+        self._record(batch, whole, target)
+        is_weak = whole <= self._max_score
+        apart = is_weak & (by_class.best.max(axis=1) > self._max_score)
+        self.class_markers |= {batch[i].column: None for i in np.flatnonzero(apart)}
         one_sided = _is_one_sided(by_class, target.counts)
         is_flag = (ranked.n_distinct == 2) | [predictor.is_category for predictor in batch]
-        given_away = one_sided | ((by_class.exact > max_score) & is_flag[:, None])
-    else:
-        whole = explained_shares(ranked, target.standardised)
-        apart, given_away = np.zeros(len(batch), bool), np.zeros((len(batch), 0), bool)
-    for i, predictor in enumerate(batch):
-        name = names[predictor.position]
-        entry = ColumnScore(
-            name, float(whole[i]), predictor.through, False, target.scoring, target.name
-        )
-        yield predictor, entry, None, apart[i]
-        if whole[i] <= max_score and given_away[i].any():
-            code = int(np.argmax(by_class.marked[i] * given_away[i] + given_away[i]))
-            entry = replace(entry, score=float(by_class.exact[i, code]), one_class=True)
-            if one_sided[i, code]:
-                size = int(target.counts[code])
-                own, rest = float(by_class.marked[i, code]), float(by_class.marked_rest[i, code])
-                entry = replace(entry, shares=(own / size, rest / (len(target.rows) - size)))
-            yield predictor, entry, code, False
+        given_away = one_sided | ((by_class.exact > self._max_score) & is_flag[:, None])
+        for i in np.flatnonzero(is_weak & given_away.any(axis=1)):
+            code = int(np.argmax((by_class.marked[i] + 1) * given_away[i]))
+            score, own, rest = (float(figures[i, code]) for figures in by_class[1:])
+            size, (column, through, values, _) = int(target.counts[code]), batch[i]
+            shares = (own / size, rest / (len(values) - size)) if one_sided[i, code] else None
+            entry = ColumnScore(column, score, through, True, target.scoring, target.name, shares)
+            self._suspects.append((entry, partial(target.proves, values.copy(), code)))
 
 
 def _is_one_sided(scores: ClassScores, counts: Rows) -> Array:
@@ -149,7 +128,7 @@ def _is_one_sided(scores: ClassScores, counts: Rows) -> Array:
     return np.asarray(found & ((rest == 0) | (bdtr(rest, n_rest, _GOOD_TEST) < 0.01)))
 
 
-def _best_of_each(scores: list[ColumnScore]) -> list[ColumnScore]:
+def _best_of_each(scores: Iterable[ColumnScore]) -> list[ColumnScore]:
     best: dict[Hashable, ColumnScore] = {}
     for entry in sorted(scores, key=lambda entry: -round(entry.score, 9)):
         best.setdefault(entry.column, entry)
@@ -157,7 +136,7 @@ def _best_of_each(scores: list[ColumnScore]) -> list[ColumnScore]:
 
 
 def _contenders(
-    matrix: Any, wanted: Array, targets: list[LabelColumn], max_score: float
+    matrix: Table, wanted: Array, targets: list[LabelColumn], max_score: float
 ) -> tuple[Array, int]:
     """The sparse columns worth scoring, and the number of other columns that are not empty.
 

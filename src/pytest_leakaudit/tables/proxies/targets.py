@@ -36,18 +36,14 @@ class LabelColumn:
             both = np.array([values / np.abs(values).max(), rankdata(values)])
             self.standardised = (both - both.mean(axis=1)[:, None]) / both.std(axis=1)[:, None]
 
-    def proves(self, values: Array, n_tests: int, one_class: int | None = None) -> bool:
+    def proves(self, values: Array, one_class: int | None, n_tests: int) -> bool:
         """Whether the best of `n_tests` columns would follow shuffled labels less closely."""
-        alpha = _ALPHA / n_tests
-        if not self.classifies or len(self.counts) == 2:
-            return beyond_luck(values, self.codes, alpha, ordered=not self.classifies)
-        if one_class is None:  # half of alpha for the whole label, half for single classes
-            return beyond_luck(values, self.codes, alpha / 2, ordered=False)
-        codes = (self.codes == one_class).astype(np.intp)
-        return beyond_luck(values, codes, alpha / 2 / len(self.counts), ordered=False)
-
-    def could_be_proven(self, n_tests: int) -> bool:
-        return self.usable and self.proves(self.codes.astype(float), n_tests)
+        alpha, codes = _ALPHA / n_tests, self.codes
+        if self.classifies and len(self.counts) > 2:
+            alpha /= 2  # half for the whole label, and half for single classes
+            if one_class is not None:
+                alpha, codes = alpha / len(self.counts), (codes == one_class).astype(np.intp)
+        return beyond_luck(values, codes, alpha, ordered=not self.classifies)
 
 
 def targets_of(labels: Labels) -> list[LabelColumn]:
@@ -59,7 +55,6 @@ def targets_of(labels: Labels) -> list[LabelColumn]:
     if labels.survival and labels.survival[1].classes.dtype.kind in "biuf":
         # Censoring blurs a column that knows the time of the event. Among events it is sharp.
         time, event = labels.survival
-        targets.append(
-            LabelColumn(names[labels.several.index(time)], time, time.known & (event.codes == 1))
-        )
+        name = names[labels.several.index(time)]
+        targets.append(LabelColumn(name, time, time.known & (event.codes == 1)))
     return targets

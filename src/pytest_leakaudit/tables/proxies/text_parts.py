@@ -5,13 +5,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...core.dates import parse_dates
 from ...core.tables import Array, Rows
-from ..sampling import spaced
+from ..sampling import most, spaced
 
 _WORD = re.compile(r"[^\W\d_]+")
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?")
@@ -21,11 +21,12 @@ _SAMPLED_TEXTS = 1000
 
 def numbers_in(texts: Array, codes: Rows) -> Iterator[Array]:
     """The date that each text spells, or else its first and its last number."""
-    if _mostly(_is_date, texts):
-        dates = parse_dates(list(filter(_is_date, texts)), guess=True) or {}
+    sample = spaced(texts, _SAMPLED_TEXTS // 10)
+    if most(map(_is_date, sample)):
+        dates = parse_dates(filter(_is_date, texts), guess=True) or {}
         days = [dates[text].toordinal() if text in dates else np.nan for text in texts]
         yield np.array([*days, np.nan])[codes]
-    elif _mostly(_NUMBER.search, texts):
+    elif most(map(_NUMBER.search, sample)):
         numbers = [_NUMBER.findall(text) or ["nan"] for text in texts]
         for end in (0, -1) if max(map(len, numbers)) > 1 else (0,):
             values = [float(each[end].replace(",", "")) for each in numbers]
@@ -36,20 +37,12 @@ def _is_date(text: str) -> bool:
     return parse_dates([text], guess=True) is not None
 
 
-def _mostly(test: Callable[[str], object], texts: Array) -> bool:
-    sample = spaced(texts, _SAMPLED_TEXTS // 10)
-    return 2 * sum(bool(test(text)) for text in sample) > len(sample)
-
-
 def word_flags(texts: Array, codes: Rows) -> Iterator[Array]:
     """A flag for each of the most divisive words."""
     sample = [set(_WORD.findall(text.lower())) for text in spaced(texts, _SAMPLED_TEXTS)]
     counts = Counter(word for words in sample for word in words)
-    common = [
-        word
-        for word, count in counts.items()
-        if len(sample) / 50 < count < len(sample) and count > 2
-    ]
+    fewest = max(2, len(sample) / 50)
+    common = [word for word, count in counts.items() if fewest < count < len(sample)]
     common.sort(key=lambda word: (abs(2 * counts[word] - len(sample)), word))
     bit_of = {word: 1 << bit for bit, word in enumerate(common[:_MOST_WORDS])}
     if bit_of:
