@@ -76,17 +76,15 @@ class Cases:
 
     def quantile_cuts(self, n_bins: int, *, weighted: bool = False) -> Rows:
         """Cuts into about equal parts, each moved to the nearer end of its tied scores."""
-        shares = np.arange(1, n_bins) / n_bins
         if weighted and self.weights is not None:
             before = np.concatenate([[0], np.cumsum(self.weights)])
-            targets = shares * before[-1] * (1 + 1e-11)  # rounding must not settle a draw
-            middles = self.scores[before.searchsorted(targets) - 1]
         else:
-            before = None
-            targets = shares * len(self) * (1 + 1e-11)
-            middles = self.scores[targets.astype(np.intp)]
+            before = np.arange(len(self) + 1.0)
+        # Rounding must not settle a draw.
+        targets = np.arange(1, n_bins) / n_bins * before[-1] * (1 + 1e-11)
+        middles = self.scores[before.searchsorted(targets) - 1]
         left, right = self.scores.searchsorted(middles), self.scores.searchsorted(middles, "right")
-        halfway = (left + right if before is None else before[left] + before[right]) / 2
+        halfway = (before[left] + before[right]) / 2
         return distinct_cuts(self.whole, np.where(targets < halfway, left, right))
 
 

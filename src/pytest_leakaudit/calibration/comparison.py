@@ -62,9 +62,8 @@ class CalibratorComparison:
         if self._classes or values.ndim == 1:
             return self._map(values)
         mended = self._map(values[:, self._positive_column])
-        return np.column_stack(
-            [1 - mended, mended] if self._positive_column else [mended, 1 - mended]
-        )
+        columns = [1 - mended, mended] if self._positive_column else [mended, 1 - mended]
+        return np.column_stack(columns)
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison as strict JSON data."""
@@ -76,11 +75,10 @@ class CalibratorComparison:
         lines = [
             f"chosen: {self.chosen}, the simplest that no other beats by a paired standard error",
             f"{'':{width}}  cross-validated  {'calibration rows':23}  test rows ({figures})",
-            *(
-                f"{name:{width}}  {loss:<15.3f}  {self.calibration[name]!s:23}  {self.test[name]}"
-                for name, loss in self.cross_validated.items()
-            ),
         ]
+        for name, loss in self.cross_validated.items():
+            on_own_rows, on_test_rows = self.calibration[name], self.test[name]
+            lines.append(f"{name:{width}}  {loss:<15.3f}  {on_own_rows!s:23}  {on_test_rows}")
         return "\n  ".join(lines)
 
 

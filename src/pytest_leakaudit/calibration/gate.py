@@ -6,7 +6,7 @@ alpha. The shares sum to at most 1.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from itertools import combinations
 
 import numpy as np
 from scipy import special
@@ -97,8 +97,8 @@ def _choose_contrasts(sample: SortedSample) -> _Contrasts:
     lower = ends < n_cells / 2
     runs = {
         "shift": np.array([[0, n_cells]]),
-        "deciles": cuts.searchsorted(deciles)[_pairs(len(deciles))],
-        "tenths": cuts.searchsorted(tenths)[_pairs(len(tenths))],
+        "deciles": np.array([*combinations(cuts.searchsorted(deciles), 2)]),
+        "tenths": np.array([*combinations(cuts.searchsorted(tenths), 2)]),
         "ends": np.array([ends * ~lower, np.where(lower & (ends > 0), ends, n_cells)]).T,
         "cells": np.array([cells, cells + 1]).T,
     }
@@ -111,23 +111,12 @@ def _choose_contrasts(sample: SortedSample) -> _Contrasts:
     sampled = in_sample(softened, sample.sampling.at(centres)[0])
     logits, information = special.logit(softened), counts * sampled * (1 - sampled) + 1e-300
     along = (centres - cases.scores[0]) / (cases.scores[-1] - cases.scores[0])
-    shapes = {
-        "slope": (logits - logits @ information / information.sum())[None],
-        "waves": np.sin(np.pi * (_HALF_WAVES * along + _PHASES))
-        / np.sqrt(softened * (1 - softened)),
-    }
+    waves = np.sin(np.pi * (_HALF_WAVES * along + _PHASES)) / np.sqrt(softened * (1 - softened))
+    shapes = {"slope": (logits - logits @ information / information.sum())[None], "waves": waves}
     sizes = {name: len(family) for name, family in (runs | shapes).items()}
-    return _Contrasts(
-        cuts,
-        bounds,
-        np.concatenate([(bounds[:, :1] <= cells) & (cells < bounds[:, 1:]), *shapes.values()]),
-        np.repeat([_SHARES[name] / size for name, size in sizes.items()], list(sizes.values())),
-    )
-
-
-@cache
-def _pairs(n: int) -> Rows:
-    return np.stack(np.triu_indices(n, 1), axis=1)
+    shares = np.repeat([_SHARES[name] / size for name, size in sizes.items()], list(sizes.values()))
+    in_run = (bounds[:, :1] <= cells) & (cells < bounds[:, 1:])
+    return _Contrasts(cuts, bounds, np.concatenate([in_run, *shapes.values()]), shares)
 
 
 def _test(sample: SortedSample, contrasts: _Contrasts) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """What each row loses: Brier score, log loss and the cost of acting on its score."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -24,9 +24,7 @@ class Losses:
         return cls(**{name: float(incurred(table, truth).mean()) for name, table in tables.items()})
 
     def __str__(self) -> str:
-        return " / ".join(
-            f"{v:.3f}" for v in (self.brier, self.log_loss, self.cost) if v is not None
-        )
+        return " / ".join(f"{loss:.3f}" for loss in astuple(self) if loss is not None)
 
 
 def loss_tables(

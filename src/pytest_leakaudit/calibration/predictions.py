@@ -75,15 +75,15 @@ class Predictions:
 def read_predictions(
     y_true: Any, y_prob: Any, pos_label: Any = None, labels: Any = None, name: str = "y_prob"
 ) -> Predictions:
-    truth = read_truth(y_true, name)
     try:
         probabilities = read_probabilities(name, y_prob)
     except (TypeError, ValueError):
+        truth = read_truth(y_true, name)
         if pos_label is None and labels is None and truth.ndim == 1 and len(truth):
             refuse_scores_as_labels("y_true", read_classes("y_true", truth)[0])
         raise
     if probabilities.ndim == 1:
-        _check_shapes(truth, probabilities, name)
+        truth = _truth_for(y_true, probabilities, name)
         order = None if labels is None else as_vector("labels", labels).tolist()
         if order is not None and len(order) > 2:
             raise ValueError(f"labels names {len(order)} classes, but {name} has only one column")
@@ -140,8 +140,7 @@ def match_columns(
     y_true: Any, y_prob: Any, probabilities: Floats, labels: Any, name: str = "scores"
 ) -> Predictions:
     """Find the class of each column of `y_prob`, whose numbers are `probabilities`."""
-    truth, width = read_truth(y_true, name), probabilities.shape[1]
-    _check_shapes(truth, probabilities, name)
+    truth, width = _truth_for(y_true, probabilities, name), probabilities.shape[1]
     order = None if labels is None else as_vector("labels", labels).tolist()
     headers = column_names(y_prob) if is_frame(y_prob) else []
     off = rows_off_one(probabilities)
@@ -171,8 +170,8 @@ def match_columns(
     return Predictions(probabilities, truth.argmax(axis=1) if is_one_hot else truth, classes)
 
 
-def _check_shapes(truth: Array, probabilities: Floats, name: str) -> None:
-    if len(truth) != len(probabilities):
+def _truth_for(y_true: Any, probabilities: Floats, name: str) -> Array:
+    if len(truth := read_truth(y_true, name)) != len(probabilities):
         lengths = f"y_true has {len(truth):,} rows and {name} has {len(probabilities):,}"
         raise ValueError(f"{lengths}: their lengths must match")
     if truth.ndim == 2 and truth.shape != probabilities.shape:
@@ -180,6 +179,7 @@ def _check_shapes(truth: Array, probabilities: Floats, name: str) -> None:
             f"y_true has shape {truth.shape} and {name} {probabilities.shape}: pass a column of "
             "probabilities for each column of y_true, or one column of each"
         )
+    return truth
 
 
 def _classes(

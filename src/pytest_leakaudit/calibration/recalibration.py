@@ -28,7 +28,7 @@ _ROUNDING = 2e-7
 _NEGLIGIBLE = 1e-20
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class LossChange:
     """A loss after recalibration less the loss before, per case. `p_value` is adjusted."""
 
@@ -81,8 +81,7 @@ class RecalibrationResult(AuditResult):
             yield (
                 f"{name:8}  {getattr(self.before, name):.4f} → {getattr(self.after, name):.4f}   "
                 f"{change.difference:+.4f} [{low:+.4f}, {high:+.4f}]   p = {change.p_value:.2g}"
-                + "  <- worse"
-                * change.worse
+                + ("  <- worse" if change.worse else "")
             )
         if self.threshold_after is not None:
             yield f"threshold {self.threshold_before:.3g} before, {self.threshold_after:.3g} after"
@@ -138,10 +137,8 @@ def audit_recalibration_not_worse(
     alpha = read_share("alpha", alpha)
     if threshold is not None:
         threshold = read_share("threshold", threshold, closed=True)
-        if cost is None:
-            raise ValueError(
-                f"threshold={threshold!r} is only used to count cost: add cost=(fp, fn)"
-            )
+    if threshold is not None and cost is None:
+        raise ValueError(f"threshold={threshold!r} is only used to count cost: add cost=(fp, fn)")
     check_aligned(y_true=y_true, before=before, after=after)
     first = read_exclusive(y_true, before, "before", pos_label, labels)
     second = read_exclusive(y_true, after, "after", pos_label, labels)
@@ -200,12 +197,8 @@ def _change(seen: Floats, unseen: Floats, alpha: float, n_tests: int) -> LossCha
         p_value = max(p_value, _p_at_break_even(seen, unseen))
     p_value = min(p_value * n_tests, 1)
     margin = float(special.stdtrit(freedom, 1 - alpha / 2)) * standard_error
-    return LossChange(
-        difference=difference,
-        interval=(difference - margin, difference + margin),
-        p_value=p_value,
-        worse=p_value <= alpha,
-    )
+    interval = difference - margin, difference + margin
+    return LossChange(difference, interval, p_value, worse=p_value <= alpha)
 
 
 def _p_at_break_even(seen: Floats, unseen: Floats) -> float:

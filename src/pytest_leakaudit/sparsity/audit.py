@@ -64,10 +64,10 @@ class SparsityResult(AuditResult):
     @property
     def figure(self) -> Figure:
         if self.change == "drop":
-            counts = list(map(len, self.dropped.values())) or [0]
-            return Figure("spread of dropped columns", max(counts) - min(counts))
-        zeros = [entry.zeros_after for entry in self.ledger.values()]
-        return Figure("spread of zeros", max(zeros) - min(zeros))
+            what, counts = "dropped columns", [len(names) for names in self.dropped.values()]
+        else:
+            what, counts = "zeros", [entry.zeros_after for entry in self.ledger.values()]
+        return Figure(f"spread of {what}", max(counts, default=0) - min(counts, default=0))
 
     @property
     def advice(self) -> str | None:

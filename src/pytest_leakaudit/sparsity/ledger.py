@@ -67,7 +67,7 @@ def inspect_condition(
     added = changed.n_zeros - original.n_zeros
     entry = LedgerEntry(original.n_zeros, changed.n_zeros, added, room)
     faults = _faults(original, changed, protected, change, kept)
-    return entry, [Violation(name, rule, message) for rule, message in faults]
+    return entry, [Violation(name, *fault) for fault in faults]
 
 
 def unmatched_amounts(

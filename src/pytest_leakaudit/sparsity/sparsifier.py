@@ -12,7 +12,6 @@ from .cells import Cells, Columns, read_abundances, read_columns
 
 __tracebackhide__ = True
 
-GRID_STOP = 0.99  # the benchmark's
 _TIE = 1e-12  # equal counts differ by a few rounding steps once their rows are rescaled
 
 
@@ -57,7 +56,7 @@ def sparsify(
     if not 0 < finite_number("threshold", threshold) < 1:
         raise ValueError(f"threshold must lie strictly between 0 and 1, got {threshold!r}")
     ties = generator(resolve_seed(rng))
-    cells = read_compositions("X", X)
+    cells = read_compositions(X)
     columns = read_columns("protected", protected, cells)
     return sparsify_cells(cells, target, columns, ties, threshold).like(X)
 
@@ -84,10 +83,7 @@ def sparsity_grid(X: Table, n_points: int = 5, stop: float = 0.99) -> Array:
     """
     n_points = whole_number("n_points", n_points, minimum=1)
     stop = read_share("stop", stop, closed=True)
-    return grid_of(read_abundances("X", X), n_points, stop)
-
-
-def grid_of(cells: Cells, n_points: int = 5, stop: float = GRID_STOP) -> Array:
+    cells = read_abundances("X", X)
     start = cells.n_zeros / cells.size
     if stop <= start:
         raise ValueError(f"stop={stop!r} must exceed the present share of zeros, {start:.6g}")
@@ -105,13 +101,13 @@ def capacity(cells: Cells, safe: Rows) -> int:
     return len(cells.values) - len(safe) - int(_unprotected_rows(cells, safe).sum())
 
 
-def read_compositions(name: str, table: Table) -> Cells:
+def read_compositions(X: Table) -> Cells:
     """Cells whose rows are rescaled to sum 1."""
-    cells = read_abundances(name, table)
+    cells = read_abundances("X", X)
     if not cells.row_counts.all():
         empty = np.flatnonzero(cells.row_counts == 0).tolist()
         raise ValueError(
-            f"{name} has rows of zeros only, which cannot sum to 1: drop rows {first_few(empty)}"
+            f"X has rows of zeros only, which cannot sum to 1: drop rows {first_few(empty)}"
         )
     _normalise_rows(cells)
     return cells
@@ -122,8 +118,7 @@ def sparsify_cells(
 ) -> Cells:
     """`sparsify` for checked compositions."""
     safe = cells.in_columns(protected)
-    n_zeroed = zeros_at(target, cells.size) - cells.n_zeros
-    check_reachable(cells, target, capacity(cells, safe))
+    n_zeroed = zeros_to_add(cells, target, capacity(cells, safe))
     if n_zeroed == 0:
         return cells
     spared = _row_maxima(cells, _unprotected_rows(cells, safe), rng)
@@ -157,21 +152,19 @@ def _normalise_rows(cells: Cells) -> None:
 
 def _unprotected_rows(cells: Cells, safe: Rows) -> Array:
     """Rows with cells but no safe one: each must keep one cell."""
-    return np.asarray(
-        (np.diff(np.searchsorted(safe, cells.matrix.indptr)) == 0) & (cells.row_counts > 0)
-    )
+    n_safe = np.diff(np.searchsorted(safe, cells.matrix.indptr))
+    return np.asarray((n_safe == 0) & (cells.row_counts > 0))
 
 
-def check_reachable(cells: Cells, target: float, room: int) -> None:
+def zeros_to_add(cells: Cells, target: float, room: int) -> int:
+    """Refuses a target that needs fewer than none, or more than there is `room` for."""
     n_zeroed = zeros_at(target, cells.size) - cells.n_zeros
     if 0 <= n_zeroed <= room:
-        return
+        return n_zeroed
     low, high = cells.n_zeros, cells.n_zeros + room
-    why = (
-        "is below the present share of zeros"
-        if n_zeroed < 0
-        else "is beyond capacity (protected cells stay, and so does one cell in every row)"
-    )
+    why = "is beyond capacity (protected cells stay, and so does one cell in every row)"
+    if n_zeroed < 0:
+        why = "is below the present share of zeros"
     raise ValueError(
         f"target={target!r} {why}: the reachable range is {low / cells.size!r} to "
         f"{high / cells.size!r} ({low:,} to {high:,} of {cells.size:,} cells)"

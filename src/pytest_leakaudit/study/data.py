@@ -32,10 +32,6 @@ class Cohort:
         return f"Cohort(permuted={self.permuted})"
 
     @property
-    def n_features(self) -> int:
-        return self.cells.shape[1]
-
-    @property
     def smallest_class(self) -> int:
         return int(np.bincount(self.codes).min())
 
@@ -43,7 +39,7 @@ class Cohort:
         return {
             "kind": "permuted_labels" if self.permuted else "real_labels",
             "n_samples": len(self.codes),
-            "n_features": self.n_features,
+            "n_features": self.cells.shape[1],
             "sparse": sparse.issparse(self.template),
             "sha256": self.sha256,
         }
@@ -154,5 +150,5 @@ def _read_cohort(X: Table, y: Any, permuted: bool = False) -> Cohort:
     for part, dtype in ((given.places, "<i8"), (given.values, "<f8"), (labels.codes, "<i8")):
         digest.update(part.astype(dtype).tobytes())
     template = take_rows(X, np.arange(1))  # without a row, a list of records has no names
-    cells = read_compositions("X", X)
+    cells = read_compositions(X)
     return Cohort(cells, labels.classes, labels.codes, template, digest.hexdigest(), permuted)

@@ -32,7 +32,7 @@ class StudyProtocol:
         self.source = source = read_source(data)
         check_model(model)
         self.model = clone(model)
-        self.k = read_k(k, source.n_features, minimum=1)
+        self.k = read_k(k, source.describe()["n_features"], minimum=1)
         self.cv = whole_number("cv", cv, minimum=2)
         if cv > source.smallest_class:
             raise ValueError(

@@ -22,7 +22,7 @@ from ..leakage.trials import Fold
 from ..sparsity.cells import Cells
 from ..sparsity.ledger import LedgerEntry, inspect_condition, unmatched_amounts
 from ..sparsity.ranking import ranked_columns
-from ..sparsity.sparsifier import GRID_STOP, capacity, check_reachable, grid_of, sparsify_cells
+from ..sparsity.sparsifier import capacity, sparsify_cells, sparsity_grid, zeros_to_add
 from .data import Cohort
 from .protocol import CONDITIONS, Json, StudyProtocol, environment, runs_in
 
@@ -30,6 +30,7 @@ __tracebackhide__ = True
 
 # Streams of a replicate's seed. Stored studies are rerun from them: never renumber.
 _DATA, _SPLIT, _SHAMS, _RANDOM_SETS, _TIES, _MODEL = range(6)
+_GRID_STOP = 0.99  # the benchmark's, whose target is the fourth of five points on the way there
 
 
 def run_replicate(protocol: StudyProtocol, seed: int) -> Json:
@@ -93,12 +94,12 @@ def _plan_folds(
             sham[fold.test] = codes[shuffled_rows(codes, fold.test, shams)]
         training_codes = codes.copy()
         training_codes[fold.test] = -1
-        others = n_signal + random.permutation(cohort.n_features - n_signal)
+        others = n_signal + random.permutation(cells.shape[1] - n_signal)
         rankings = {
             "A": [from_all_rows],
             "B": [ranked_columns(cells, sham) for sham in sham_codes],
             "C": [ranked_columns(cells, training_codes)],
-            "D": [random.permutation(cohort.n_features)],
+            "D": [random.permutation(cells.shape[1])],
             "E": [np.concatenate([np.arange(n_signal), others])],
         }
         conditions = {
@@ -115,14 +116,17 @@ def _target(asked: float | None, cells: Cells, runs: list[Json]) -> tuple[float,
     sets = {tuple(run["protected"]) for run in runs}
     room = min(capacity(cells, cells.in_columns(np.array(columns))) for columns in sets)
     if asked is not None:
-        check_reachable(cells, asked, room)
+        zeros_to_add(cells, asked, room)
         return asked, False
-    if room == 0 or cells.n_zeros >= GRID_STOP * cells.size:
+    if room == 0 or cells.n_zeros >= _GRID_STOP * cells.size:
         raise ValueError(
             f"the default target would add no zero: {cells.n_zeros / cells.size:.2%} of the cells "
             f"are zero and {room:,} more can be. Pass a target, or a smaller k"
         )
-    usual, highest = float(grid_of(cells)[3]), (cells.n_zeros + room) / cells.size
+    usual, highest = (
+        float(sparsity_grid(cells.matrix, 5, _GRID_STOP)[3]),
+        (cells.n_zeros + room) / cells.size,
+    )
     return min(usual, highest), highest < usual
 
 

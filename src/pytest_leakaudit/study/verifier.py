@@ -138,6 +138,8 @@ class _Inspection:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.manifest: Json = {}
+        self.protocol: Json = {}
         self.stamps: list[str] = []
         self.problems: list[str] = []
         self.doubts: list[str] = []

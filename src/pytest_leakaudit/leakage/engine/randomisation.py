@@ -6,8 +6,8 @@ is as likely as the one seen, whatever the noise, so the null costs no further c
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -43,82 +43,75 @@ _RESPONSE_BATCHES = (4, 8, 16, 32)
 Statistic = Callable[[Rows], Array]
 
 
-@dataclass(eq=False)
-class FoldRuns:
-    """One fold's calls: how each was probed, the labels it saw, and what it predicted."""
+class _ProbeRun(NamedTuple):
+    """How one call was probed, the rows whose labels it was shown, and what it predicted."""
 
-    fold: Fold
-    hows: list[Relabelling] = field(default_factory=list)
-    shown: list[Rows] = field(default_factory=list)
-    predicted: list[Predicted] = field(default_factory=list)
+    how: Relabelling
+    donors: Rows
+    predicted: Predicted
 
 
 class Randomisation:
     def __init__(self, split: Split, predictor: Predictor) -> None:
         self.split, self.predictor, self.labels = split, predictor, predictor.scorer.labels
         self.rng = generator(split.seed, _STREAM)
-        self.runs = [FoldRuns(fold) for fold in split.folds]
+        self.runs: list[list[_ProbeRun]] = [[] for _ in split.folds]
         self.p_value = 1.0
 
     def follows_labels(self) -> bool:
         """Run probes until the predictions clearly follow them, or clearly do not."""
         for worth_another_look in _WORTH_ANOTHER_LOOK:
             self._run_probes()
-            by_fold = [self._statistics(runs) for runs in self.runs]
-            self.p_value = self._smallest_p(by_fold, [len(runs.hows) for runs in self.runs])
+            by_fold = list(map(self._statistics, self.split.folds, self.runs))
+            self.p_value = self._smallest_p(by_fold, list(map(len, self.runs)))
             if self.p_value <= _ALPHA or self.p_value > worth_another_look:
                 break
         return self.p_value <= _ALPHA
 
     def pooled_runs(self, how: Relabelling) -> list[tuple[Predicted, ...]]:
         """The predictions of one kind of probe, one from each fold at a time."""
-        by_fold = (
-            [p for p, kind in zip(runs.predicted, runs.hows, strict=True) if kind == how]
-            for runs in self.runs
-        )
+        by_fold = ([run.predicted for run in runs if run.how == how] for runs in self.runs)
         return list(zip(*by_fold, strict=False))
 
     def responds_to(self, changed: Callable[[Fold, int], Trial]) -> bool:
         """Whether trials from `changed` give other predictions than the probes so far did."""
-        used = self.runs[: _RESPONSE_BATCHES[0]]
-        others: list[list[Predicted]] = [[] for _ in used]
+        folds = self.split.folds[: _RESPONSE_BATCHES[0]]
+        seen = [[run.predicted for run in runs] for runs in self.runs[: len(folds)]]
         for batch in _RESPONSE_BATCHES:
-            places = [(turn % len(used), turn // len(used)) for turn in range(batch)]
-            requests = [(used[f].fold, changed(used[f].fold, turn)) for f, turn in places]
-            for (f, _), predicted in zip(places, self.predictor.predict(requests), strict=True):
+            places = [divmod(number, len(folds)) for number in range(batch)]
+            requests = [(folds[f], changed(folds[f], turn)) for turn, f in places]
+            for (_, f), predicted in zip(places, self.predictor.predict(requests), strict=True):
                 if predicted is None:  # it raised, so it read the change
                     return True
-                others[f].append(predicted)
-            by_fold, sizes = [], []
-            for runs, other in zip(used, others, strict=True):
-                responses = _responses([*runs.predicted, *other], runs.fold)
-                is_changed = (np.arange(len(responses)) >= len(runs.predicted))[:, None]
+                seen[f].append(predicted)
+            by_fold = []
+            for fold, calls, probed in zip(folds, seen, self.runs, strict=False):
+                responses = _responses(calls, fold)
+                is_changed = (np.arange(len(calls)) >= len(probed))[:, None]
                 # Sorting shows a change of spread, which the mean of each row does not.
                 views = (_ranked(responses), _ranked(np.sort(responses, axis=1)))
                 by_fold.append([_clustering(is_changed, view) for view in views])
-                sizes.append(len(responses))
-            if self._smallest_p(by_fold, sizes) <= _RESPONSE_ALPHA:
+            if self._smallest_p(by_fold, list(map(len, seen))) <= _RESPONSE_ALPHA:
                 return True
         return False
 
     def _run_probes(self) -> None:
-        cycles = math.ceil(_CALLS_PER_LOOK / len(_CYCLE) / len(self.runs))
+        split, cycles = self.split, math.ceil(_CALLS_PER_LOOK / len(_CYCLE) / len(self.runs))
         plan = [
-            (f, how, how.donors(self.split.relabeller, runs.fold, self.rng))
-            for f, runs in enumerate(self.runs)
+            (f, how, how.donors(split.relabeller, fold, self.rng))
+            for f, fold in enumerate(split.folds)
             for how in map(Relabelling, self.rng.permutation(_CYCLE * cycles))
         ]
-        requests = [(self.runs[f].fold, self.split.fresh(f, how, rows)) for f, how, rows in plan]
+        requests = [(split.folds[f], split.fresh(f, how, donors)) for f, how, donors in plan]
         for (f, how, donors), predicted in zip(plan, self.predictor.predict(requests), strict=True):
             if predicted is not None:
-                self.runs[f].hows.append(how)
-                self.runs[f].shown.append(donors)
-                self.runs[f].predicted.append(predicted)
+                self.runs[f].append(_ProbeRun(how, donors, predicted))
 
-    def _statistics(self, runs: FoldRuns) -> list[Statistic]:
-        responses = _ranked(_responses(runs.predicted, runs.fold))
-        shown = _like_predictions(self.labels, np.array(runs.shown), responses.shape[2])
-        kinds = np.array(runs.hows)[:, None] == np.array(_REPEATABLE)
+    def _statistics(self, fold: Fold, runs: list[_ProbeRun]) -> list[Statistic]:
+        hows, donors, predicted = zip(*runs, strict=True)
+        responses = _ranked(_responses(predicted, fold))
+        shown = _like_predictions(self.labels, np.array(donors), responses.shape[2])
+        kinds = np.array(hows)[:, None] == np.array(_REPEATABLE)
         counts, means = (x.mean(axis=1, keepdims=True) for x in (shown, responses))
         return [
             _following(shown - counts, responses),  # each row follows its own label
@@ -132,8 +125,7 @@ class Randomisation:
             pairings = np.tile(np.arange(size), (1 + _PERMUTATIONS, 1))
             pairings[1:] = self.rng.permuted(pairings[1:], axis=1)
             totals += [statistic(pairings) for statistic in statistics]
-        totals = np.abs(totals)
-        as_extreme = totals >= totals[:, :1] * (1 - 1e-9)
+        as_extreme = abs(totals) >= abs(totals[:, :1]) * (1 - 1e-9)
         return float(as_extreme.mean(axis=1).min())
 
 
