@@ -146,3 +146,13 @@ def test_columns_that_do_not_match_are_refused(rng):
         compare_calibrators(calibration=first, test=(y, p)).predict(pd.DataFrame(p)[[2, 1, 0]])
     with pytest.raises(ValueError, match="independent labels"):
         compare_calibrators(calibration=pair(many_labels(rng, 300, 3)), test=(y, p))
+
+
+def test_the_comparison_prints_a_line_for_each_candidate(rng):
+    fitting, test = (pair(distorted(rng, 500, "logit + 0.8")) for _ in range(2))
+    result = compare_calibrators(calibration=fitting, test=test, cost=(1, 3))
+    headline, header, *lines = str(result).splitlines()
+    assert headline.startswith("chosen: sigmoid")
+    assert header.endswith("(brier / log loss / cost)")
+    assert [line.split()[0] for line in lines] == ["none", "sigmoid", "isotonic"]
+    assert lines[1].endswith("{:.3f} / {:.3f} / {:.3f}".format(*astuple(result.test["sigmoid"])))

@@ -75,3 +75,11 @@ def test_what_the_data_do_not_define_has_no_interval():
     result = audit_calibrated([0, 0, 0], [0.1, 0.2, 0.3])
     assert (result.oe_ratio, result.citl) == (0, None)
     assert [name for name, interval in result.intervals.items() if interval] == ["brier"]
+
+
+def test_groups_of_weight_zero_do_not_count_as_groups(rng):
+    model, site = models.many_classes(rng, 2000, 3), np.arange(2000) % 50
+    kept = site >= 45
+    weighted = audit_calibrated(**model, groups=site, sample_weight=kept)
+    dropped = audit_calibrated(model["y_true"][kept], model["y_prob"][kept], groups=site[kept])
+    assert weighted.intervals == dropped.intervals

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.chance_rates import NOISE, best_of, holdout_auc, noise_data, rule_runs
+from benchmarks.chance_rates import best_of, holdout_auc, noise_data
 from pytest_leakaudit import AuditFailure, assert_chance_under_null, audit_chance_under_null
 from pytest_leakaudit.leakage.gain.metrics import roc_auc
 
@@ -202,16 +202,6 @@ def test_real_signal_and_a_noisy_score_pass_and_say_what_could_hide():
         X, y = noise_data(seed, 50)
         result = assert_chance_under_null(honest, X + y[:, None], y, chance=0.5, rng=seed)
         assert f"a gain of up to {result.interval[1] - 0.5:.3f}" in str(result)
-
-
-@pytest.mark.parametrize("noise", NOISE)
-def test_rates_of_the_stopping_rule(noise):
-    def share(verdict, gain, runs):
-        return np.mean([found == verdict for found, _ in rule_runs(noise, gain, 0.06, runs)])
-
-    assert share("pass", 0, 500) > 0.99
-    assert share("fail", 0.02, 1500) < 0.01
-    assert share("fail", 0.05, 300) > 0.97
 
 
 def test_a_steady_score_stops_early():

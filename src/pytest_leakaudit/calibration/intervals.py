@@ -80,7 +80,8 @@ def margins_of(sample: SortedSample, tally: Tally, estimates: Estimates) -> Floa
 def row_margins(moves: Floats, groups: Rows | None, alpha: float, missed: Any = 0) -> Floats:
     """`moves` has a column for each row. `missed` is the variance that unseen rows add."""
     if groups is not None:
-        moves = np.array([np.bincount(groups, line) for line in moves])
+        present = np.bincount(groups) > 0  # all rows of a group may have had weight 0
+        moves = np.array([np.bincount(groups, line)[present] for line in moves])
     return _margins(moves, np.ones(moves.shape[1]), alpha, missed)
 
 
