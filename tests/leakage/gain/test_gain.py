@@ -127,9 +127,10 @@ def test_fitting_on_the_original_rows_takes_the_columns_that_survive(convert, re
 def test_a_function_without_the_split_gets_the_true_labels_once():
     X, y = datasets.arrays()
     true_calls = []
+    truth = X.tobytes(), y.tobytes()  # as arrays, the audit would probe these too
 
-    def fn(X, y, truth=y, features=X):
-        true_calls.append(np.array_equal(y, truth) and np.array_equal(X, features))
+    def fn(X, y):
+        true_calls.append((X.tobytes(), y.tobytes()) == truth)
         return X
 
     assert audit_no_label_leakage(fn, X, y).n_calls == len(true_calls)
