@@ -11,7 +11,7 @@ import numpy as np
 from ...core.labels import Labels
 from ...core.parallel import map_jobs
 from ...core.seeds import seeded_globals
-from ...core.surviving import surviving_columns, surviving_names, take_columns
+from ...core.surviving import surviving_columns, surviving_names
 from ...core.tables import (
     Array,
     Rows,
@@ -19,6 +19,7 @@ from ...core.tables import (
     as_array,
     column_names,
     is_frame,
+    take_columns,
     take_rows,
     without_columns,
 )
