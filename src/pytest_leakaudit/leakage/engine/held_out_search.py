@@ -1,7 +1,6 @@
 """Which held-out probes to run, given what the code has accepted so far."""
 
 import inspect
-from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
@@ -13,14 +12,13 @@ from ..compare.cells import ROWS
 from ..probes.held_out_probes import Design, HeldOutProbes
 from ..trials import Fold, Mask, Probe, Trial
 from .functions import FunctionInvestigation
+from .halving import accepted_columns
 from .row_order import learn_row_order
 
 __tracebackhide__ = True
 
 # A clean audit takes 20 calls, and its closing checks need one of them.
 _CALLS = 19
-# Enough to find, by halving, the columns that refuse new values among a few dozen.
-_MOST_RETRIES = 32
 
 
 class HeldOutSearch:
@@ -110,19 +108,19 @@ class HeldOutSearch:
     def _try_fewer_columns(self, fold: Fold, rows: Rows, columns: Mask) -> None:
         """Code that refuses a new value in one column may accept it in others."""
         plan, numeric = self.plan, self.plan.profile.numeric
-        queue = deque(plan.movable(fold) & columns & kind for kind in (numeric, ~numeric))
-        for _ in range(_MOST_RETRIES):
-            if not queue or self.investigation.screen(list(self.probes)):
-                break
-            if not (columns := queue.popleft()).any() or self._try(
-                plan.outside(fold, rows, columns)
-            ):
-                continue
-            if numeric[columns].all() and self._try(plan.outside(fold, rows, columns, False)):
-                continue  # counts and other numbers that must not be negative
-            if columns.sum() > 1:
-                early = np.cumsum(columns) <= columns.sum() // 2
-                queue += [columns & early, columns & ~early]
+
+        def accepts(some: Mask) -> bool:
+            if self._has_hit() or self._try(plan.outside(fold, rows, some)):
+                return True
+            # Counts and other numbers must not be negative.
+            return bool(numeric[some].all()) and self._try(plan.outside(fold, rows, some, False))
+
+        accepted_columns(
+            (plan.movable(fold) & columns & kind for kind in (numeric, ~numeric)), accepts
+        )
+
+    def _has_hit(self) -> bool:
+        return bool(self.investigation.screen(list(self.probes)))
 
     def _try_gaps(self, fold: Fold) -> None:
         """Where gaps in all columns are refused, try single columns while calls remain."""
@@ -136,7 +134,7 @@ class HeldOutSearch:
         self.without_gaps = untried = free & ~plan.profile.gappy
         plain = replace(tied, world=())
         for position in self._most_named_first(untried):
-            if investigation.n_calls + 2 > _CALLS or investigation.screen(list(self.probes)):
+            if investigation.n_calls + 2 > _CALLS or self._has_hit():
                 break
             column = np.arange(len(free)) == position
             untried[position] = False

@@ -1,6 +1,5 @@
 """Which cuts in time to try and how, given what the code has done so far."""
 
-from collections import deque
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -13,6 +12,7 @@ from ..probes.time_probes import TimeProbes, World
 from ..trials import Mask, Output, Probe, Trial
 from .dependent_rows import suspect_moments
 from .functions import FunctionInvestigation
+from .halving import accepted_columns
 
 __tracebackhide__ = True
 
@@ -23,8 +23,6 @@ _CUTS_FOR_A_FILTER = 16
 _MOST_SUSPECTS = 48
 # A leak into every row shows at any cut, so only this many are probed in both ways.
 _IN_BOTH_WAYS = 3
-# Enough to find, by halving, the few keys among hundreds of columns.
-_MOST_HALVINGS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,17 +107,12 @@ class TimeSearch:
         early. Those columns get probes of their own.
         """
         plan, true, middle = self.plan, self.plan.true, self.plan.n_moments // 2 - 1
-        keys = plan.changeable.copy()
-        groups = deque([np.flatnonzero(keys)])
-        for _ in range(_MOST_HALVINGS):
-            if not groups:
-                break
-            columns = np.isin(np.arange(len(keys)), group := groups.popleft())
+
+        def keeps_series(columns: Mask) -> bool:
             after = self._kept_in(plan.changed(middle, true, columns).trial)
-            if after is not None and not (after != kept)[plan.moments <= middle].any():
-                keys[group] = False
-            elif len(group) > 1:
-                groups += np.array_split(group, 2)
+            return after is not None and not (after != kept)[plan.moments <= middle].any()
+
+        keys = plan.changeable & ~accepted_columns([plan.changeable], keeps_series)
         self._columns = [columns & ~keys for columns in self._columns]
         if not keys.any():
             return

@@ -216,8 +216,7 @@ class _Series:
     @cached_property
     def ranks(self) -> Array:
         """A one-column matrix of each cell's place in order, NaN at a gap."""
-        column = read_column(self.series)
-        column = column.as_times(guess=True) or column.as_numbers() or column
+        column = read_column(self.series).parsed()
         codes = column.by_row(factorize(column.values)[1])
         return np.where(codes < 0, np.nan, codes)[:, None]
 
