@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from pytest_leakaudit.core.surviving import surviving_columns, take_columns
+from pytest_leakaudit.core.surviving import surviving_columns
+from pytest_leakaudit.core.tables import take_columns
 
 TABLES = {
     "dense": lambda rng: rng.normal(size=(40, 30)),

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -17,8 +16,8 @@ from .tables import (
     column_names,
     is_frame,
     is_missing,
-    is_records,
     n_rows,
+    take_columns as take_columns,
 )
 
 # Relative. It admits rounding to float32, or to the six digits of a text file.
@@ -55,18 +54,6 @@ def surviving_names(original: Table, reduced: Table) -> Rows | None:
         return None
     position_of = {name: position for position, name in enumerate(column_names(original))}
     return np.array([position_of[name] for name in names], dtype=np.intp)
-
-
-def take_columns(table: Table, positions: Rows) -> Table:
-    """Some columns, in this order. A frame stays a frame, and a sparse matrix sparse."""
-    if is_records(table):
-        names = list(map(column_names(table).__getitem__, positions))
-        return [{name: row.get(name) for name in names} for row in table]
-    if is_frame(table):
-        return nw.from_native(table, eager_only=True)[:, positions.tolist()].to_native()
-    if sparse.issparse(table):
-        return table.tocsr()[:, positions]
-    return as_array(table).reshape(n_rows(table), -1)[:, positions]
 
 
 def _as_csr(table: Table) -> Any:
