@@ -8,17 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from .tables import (
-    Array,
-    Rows,
-    Table,
-    as_array,
-    column_names,
-    is_frame,
-    is_missing,
-    n_rows,
-    take_columns as take_columns,
-)
+from .tables import Array, Rows, Table, as_array, column_names, is_frame, is_missing, n_rows
 
 # Relative. It admits rounding to float32, or to the six digits of a text file.
 RATIO_TOLERANCE = 1e-5
