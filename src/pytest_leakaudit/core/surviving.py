@@ -8,7 +8,17 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from .tables import Array, Rows, Table, as_array, column_names, is_frame, is_missing, n_rows
+from .tables import (
+    Array,
+    Rows,
+    Table,
+    as_array,
+    column_names,
+    is_frame,
+    is_missing,
+    n_rows,
+    take_columns as take_columns,
+)
 
 # Relative. It admits rounding to float32, or to the six digits of a text file.
 RATIO_TOLERANCE = 1e-5
