@@ -199,3 +199,24 @@ def honest_tables(rng):
 @pytest.mark.parametrize("name", honest_tables(np.random.default_rng(0)))
 def test_rows_that_share_a_text_or_a_subject_by_nature_pass(name):
     assert_disjoint(halves(honest_tables(np.random.default_rng(1))[name]))
+
+
+MOSTLY_ONE_VALUE = {
+    "one-hot": lambda rng: pd.DataFrame(
+        np.eye(20)[rng.integers(20, size=(1000, 2))].reshape(-1, 40)
+    ),
+    "answers": lambda rng: pd.DataFrame(rng.choice(["no", "yes"], (1000, 12), p=[0.93, 0.07])),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", MOSTLY_ONE_VALUE)
+def test_columns_that_any_two_rows_mostly_share_do_not_bear_an_id_out(name, seed):
+    rng = np.random.default_rng(seed)
+    table = MOSTLY_ONE_VALUE[name](rng).assign(x=rng.normal(size=1000))
+    parts = halves(table).items()
+    assert_disjoint({key: df.assign(row=range(len(df))) for key, df in parts})
+    assert_disjoint({key: df.assign(id=rng.permutation(3000)[: len(df)]) for key, df in parts})
+    train = table.assign(row=range(1000))
+    rescaled = train[:200].assign(x=3 * train["x"])
+    assert audit_disjoint({"train": train, "test": rescaled}).n_overlapping == 200

@@ -1,5 +1,6 @@
 """Whether rows that share an id are the same rows, although a split was rescaled or rounded."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -17,6 +18,7 @@ _JUDGED_PAIRS = 200
 _JUDGED_COLUMNS = 64
 _REFERENCE_ROWS = 2000
 _MOST = 0.8  # of the columns, or of a column's cells: a copy may have had a few corrected
+_FEWER_UNEQUAL = 0.5  # of the pairs that a shuffle leaves unequal: Cohen's kappa is then over 0.5
 _ENOUGH_PAIRS = 8  # so many keep their order by chance once in 40,000 times
 _NEAR = 0.25  # the share of a column between two values; fewer pairs must each lie this close
 
@@ -52,42 +54,43 @@ def _agree(
         for owner in splits
     ]
     log_chances = []
-    for place, position in enumerate(columns.tolist()):
-        x, y = a[:, place], b[:, place]
-        known = ~np.isnan(x) & ~np.isnan(y)  # one split may have had its gaps filled
-        if position in table.texts or position in table.dates:
-            equal = known & (x == y)
-            found = (
-                _log_chance_of_order(x[equal], y[equal])
-                if equal.sum() >= _MOST * known.sum()
-                else None
-            )
-            if found is None and position in table.dates:
-                return False  # the same subject at another time
-        else:
-            found = _log_chance(x[known], y[known], *(split[:, place] for split in references))
+    both_known = ~(np.isnan(a) | np.isnan(b))  # one split may have had its gaps filled
+    for place, (position, known) in enumerate(zip(columns.tolist(), both_known.T, strict=True)):
+        x, y = a[known, place], b[known, place]
+        if position in table.dates and np.sum(x == y) < _MOST * len(x):
+            return False  # the same subject at another time
+        is_amount = position not in table.texts and position not in table.dates
+        found = _log_chance(x, y, [split[:, place] for split in references] if is_amount else None)
         if found is not None:
             # Two splits that are each sorted by a column agree in its order anyway.
-            steps = np.diff(x[known][np.argsort(earlier[known])])
+            steps = np.diff(x[np.argsort(earlier[known])])
             is_sorted = not trusted and len(steps) > 1 and (steps.min() >= 0 or steps.max() <= 0)
             log_chances.append(0.0 if is_sorted else found)
     if len(log_chances) < _MOST * len(columns):
         return False
-    # Columns may imply each other, so the weaker the key, the less their evidence adds up.
     strongest, total = min(log_chances, default=0), sum(log_chances)
-    evidence = (
-        total if trusted else strongest if key.counts.mostly_recurs else min(strongest, total / 2)
-    )
-    return bool(evidence < np.log(_ALPHA))
+    # A copy may well differ in a column or two. Leaving out more is a choice, to be paid for.
+    total += math.log(math.comb(len(columns), max(0, len(columns) - len(log_chances) - 2)))
+    # Columns may imply each other, so the weaker the key, the less their evidence adds up.
+    if not trusted:
+        total = strongest if key.counts.mostly_recurs else min(strongest, total / 2)
+    return total < math.log(_ALPHA)
 
 
-def _log_chance(x: Array, y: Array, x_split: Array, y_split: Array) -> float | None:
-    """How unlikely unrelated numbers are to agree as well as these; None if they do not agree."""
+def _log_chance(x: Array, y: Array, splits: list[Array] | None) -> float | None:
+    """How unlikely unrelated cells are to agree as well as these; None if they do not agree.
+
+    Amounts come with a sample of their two `splits`. Texts and dates agree only by being equal.
+    """
     if not len(x):
         return 0.0
+    # A few unequal cells are corrections, unless any pairing has as few, as with a rare flag.
     equal = x == y
-    if equal.mean() >= _MOST:
+    if equal.mean() >= _MOST and np.mean(~equal) <= _FEWER_UNEQUAL * np.mean(x[:, None] != y):
         x, y = x[equal], y[equal]
+    if splits is None:
+        return _log_chance_of_order(x, y) if np.array_equal(x, y) else None
+    x_split, y_split = splits
     in_order = y[np.lexsort((y, x))]
     if np.any(in_order[1:] < in_order[:-1]):  # neither scaling nor rounding swaps two values
         return None
