@@ -11,7 +11,7 @@ from ..core.seeds import Rng, resolve_seed
 from ..core.settings import finite_number
 from ..core.tables import Table, as_names
 from ..core.text import counted, first_few
-from .proxies.predictors import Features
+from .proxies.predictors import AuditedColumns
 from .proxies.scan import ColumnScore, Scan
 from .proxies.targets import LabelColumn, targets_of
 
@@ -145,7 +145,7 @@ def audit_no_target_proxy(
         )
     # Unless `y` names it, a label column in X is the plainest proxy of all.
     named = labels.names if all(name is None for name, _ in label_columns(y)) else ()
-    features = Features(without_label if named else X, as_names(ignore), named)
+    features = AuditedColumns(without_label if named else X, as_names(ignore), named)
     scan = Scan(features, targets, max_score)
     verdict, headline, notes = _conclusion(scan, targets, max_score)
     scores = tuple((scan.proven or scan.strongest)[:_MOST_LISTED])

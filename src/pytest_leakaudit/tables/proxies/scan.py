@@ -11,7 +11,7 @@ from scipy.special import bdtr
 
 from ...core.tables import Array, Rows, Table
 from .column_scores import ClassScores, Ranked, class_scores, explained_shares
-from .predictors import Features, Predictor, Through
+from .predictors import AuditedColumns, SingleColumn, Through
 from .targets import LabelColumn
 
 __tracebackhide__ = True
@@ -60,7 +60,9 @@ class Scan:
     `proven` and `strongest` hold a column once, and the strongest first.
     """
 
-    def __init__(self, features: Features, targets: list[LabelColumn], max_score: float) -> None:
+    def __init__(
+        self, features: AuditedColumns, targets: list[LabelColumn], max_score: float
+    ) -> None:
         self._features, self._max_score = features, max_score
         self._scores: dict[LabelColumn, list[ColumnScore]] = {t: [] for t in targets if t.usable}
         # The proof of a suspect has to wait until the number of tests is known.
@@ -93,7 +95,7 @@ class Scan:
                     self._record(batch, explained_shares(ranked, target.standardised), target)
         return count
 
-    def _record(self, batch: list[Predictor], scores: Array, target: LabelColumn) -> None:
+    def _record(self, batch: list[SingleColumn], scores: Array, target: LabelColumn) -> None:
         """Keep each predictor's score for the whole label."""
         for (column, through, values, _), score in zip(batch, scores.tolist(), strict=True):
             entry = ColumnScore(column, score, through, False, target.scoring, target.name)
@@ -101,7 +103,9 @@ class Scan:
             if score > self._max_score:
                 self._suspects.append((entry, partial(target.proves, values.copy(), None)))
 
-    def _score_classes(self, batch: list[Predictor], ranked: Ranked, target: LabelColumn) -> None:
+    def _score_classes(
+        self, batch: list[SingleColumn], ranked: Ranked, target: LabelColumn
+    ) -> None:
         """A measurement can set one class apart honestly. A flag that does so copies the label."""
         by_class = class_scores(ranked, target.codes)
         whole = by_class.best @ target.counts / len(target.rows)
