@@ -11,6 +11,7 @@ from benchmarks.calibration_scenarios import allowed, distorted, many_classes, m
 from pytest_leakaudit import (
     IsotonicCalibrator,
     SigmoidCalibrator,
+    TemperatureCalibrator,
     audit_calibrated,
     compare_calibrators,
 )
@@ -156,3 +157,12 @@ def test_the_comparison_prints_a_line_for_each_candidate(rng):
     assert header.endswith("(brier / log loss / cost)")
     assert [line.split()[0] for line in lines] == ["none", "sigmoid", "isotonic"]
     assert lines[1].endswith("{:.3f} / {:.3f} / {:.3f}".format(*astuple(result.test["sigmoid"])))
+
+
+def test_a_frame_keeps_its_class_names(rng):
+    scores = pd.DataFrame(rng.dirichlet([1, 1, 1], 600), columns=["low", "medium", "high"])
+    y = np.array([rng.choice(scores.columns, p=row) for row in scores.to_numpy()])
+    pairs = {"calibration": (y[:300], scores[:300]), "test": (y[300:], scores[300:])}
+    pd.testing.assert_frame_equal(compare_calibrators(**pairs).predict(scores), scores, atol=0.2)
+    scaled = TemperatureCalibrator().fit(scores, y).predict(scores)
+    pd.testing.assert_frame_equal(scaled, scores, atol=0.2)

@@ -8,7 +8,7 @@ from scipy import optimize, special
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.tables import Array, as_vector
+from ..core.tables import Array, as_vector, is_frame, table_like
 from .inputs import (
     Floats,
     lie_in_unit_interval,
@@ -225,8 +225,8 @@ class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
         self.temperature_ = max(scale / float(np.exp(best)), 1e-300)
         return self
 
-    def predict(self, scores: Any) -> Floats:
-        """Probabilities, in the shape of `scores`."""
+    def predict(self, scores: Any) -> Any:
+        """Probabilities, in the shape of `scores`; a frame keeps its class names."""
         check_is_fitted(self)
         values = read_matrix("scores", scores)
         if values.shape[1:] != self._width:
@@ -235,7 +235,9 @@ class TemperatureCalibrator(BaseEstimator):  # type: ignore[misc]
             raise ValueError("scores must be probabilities, like the scores that were fitted")
         with np.errstate(over="ignore"):
             probabilities = special.softmax(self._logits(values) / self.temperature_, axis=1)
-        return np.asarray(probabilities if self._width else probabilities[:, 1])
+        if not self._width:
+            return probabilities[:, 1]
+        return table_like(scores, probabilities) if is_frame(scores) else probabilities
 
     def _logits(self, values: Floats) -> Floats:
         """One column for each class, each row's largest being 0."""

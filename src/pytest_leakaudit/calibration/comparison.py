@@ -10,7 +10,7 @@ import numpy as np
 from ..core.hashing import hash_rows
 from ..core.results import to_builtins
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Array, Rows, column_names, is_frame
+from ..core.tables import Array, Rows, column_names, is_frame, table_like
 from .calibrators import IsotonicCalibrator, SigmoidCalibrator, TemperatureCalibrator
 from .inputs import Floats, check_aligned, read_cost, read_probabilities
 from .losses import Losses, incurred, loss_tables
@@ -51,14 +51,16 @@ class CalibratorComparison:
     _classes: list[Any] = field(repr=False, compare=False)
     _positive_column: int = field(repr=False, compare=False)
 
-    def predict(self, scores: Any) -> Floats:
-        """Recalibrated probabilities, in the shape of `scores`."""
+    def predict(self, scores: Any) -> Any:
+        """Recalibrated probabilities, in the shape of `scores`; a frame keeps its class names."""
         values = read_probabilities("scores", scores)
         if values.shape[1:] not in ([(len(self._classes),)] if self._classes else [(), (2,)]):
             raise ValueError(f"scores has shape {values.shape}, unlike the calibration scores")
         if self._classes:
             named = is_frame(scores) and set(column_names(scores)) == set(self._classes)
             check_same_classes(self._classes, column_names(scores) if named else self._classes)
+            if named:  # an array would be read as in sorted order
+                return table_like(scores, self._map(values))
         if self._classes or values.ndim == 1:
             return self._map(values)
         mended = self._map(values[:, self._positive_column])
