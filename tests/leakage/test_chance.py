@@ -381,3 +381,13 @@ def test_a_label_column_left_among_the_features(frame):
 
     assert run(leaky, df, df["label"]).verdict == "fail"
     assert run(repaired, df, df["label"]).verdict == "pass"
+
+
+def test_labels_that_are_read_from_a_file_are_not_permuted(tmp_path):
+    np.save(tmp_path / "y.npy", Y)
+
+    def experiment(X, y):
+        chosen = SelectKBest(k=1).fit_transform(X, np.load(tmp_path / "y.npy"))
+        return roc_auc(y == 1, chosen[:, 0])
+
+    assert "has its own labels" in run(experiment).headline

@@ -17,7 +17,7 @@ CLASSES, PRICE = rng.integers(3, size=200), rng.lognormal(12, 0.5, 200).round()
 
 def is_copy(values, y, groups=None):
     table = pd.DataFrame({"noise": rng.normal(size=200), "candidate": values})
-    return find_label_copies(table, read_labels(y, 200), ROWS, groups) == [1]
+    return list(find_label_copies(table, read_labels(y, 200), ROWS, groups)) == [1]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,8 @@ def is_copy(values, y, groups=None):
         (np.array(["b", "c", "a"])[CLASSES], CLASSES),
         (np.array([7.5, np.nan, 2])[CLASSES], CLASSES),
         (CLASSES, np.where(ROWS % 5, CLASSES, np.nan)),
+        (np.where(ROWS % 7, CLASSES, np.nan), CLASSES),
+        (np.where(ROWS % 7, np.log(PRICE), np.nan), PRICE),
         (np.sort(CLASSES) + 1, np.sort(CLASSES)),
         (PRICE, np.log(PRICE)),
         (-np.log(PRICE).round(4), PRICE),
@@ -71,3 +73,13 @@ def test_a_copy_moves_with_the_labels(kind):
 
     assert audit_no_label_leakage(column(0), X, y).verdict == "pass"
     assert "Column 0 is a copy of the labels" in audit_no_label_leakage(column(1), X, y).advice
+
+
+def test_a_copy_with_gaps_moves_with_the_labels_and_its_gaps_stay():
+    X = pd.DataFrame({"city": ROWS % 9, "status": np.where(ROWS % 11, CLASSES, np.nan)})
+
+    def leaky(X, y):
+        return X.groupby("city").transform("mean")
+
+    assert audit_no_label_leakage(leaky, X, CLASSES).verdict == "fail"
+    assert audit_no_label_leakage(lambda X, y: X.dropna()[["city"]], X, CLASSES).verdict == "pass"

@@ -7,12 +7,14 @@ from scipy import sparse
 
 from .blocks import with_cells, with_columns
 from .tables import (
+    Array,
     Rows,
     Table,
     as_array,
     column,
     column_names,
     is_frame,
+    is_pandas,
     is_series,
     n_rows,
     refill_rows,
@@ -48,17 +50,27 @@ def with_columns_of(table: Table, positions: Mapping[int, int], source: Table, r
     if sparse.issparse(source):
         source = source.toarray()
     if is_series(table):
-        return with_cells(table, rows, column(source, theirs[0]))
+        return _with_cells(table, rows, column(source, theirs[0]))
     if is_frame(table):
         pairs = zip(series_of(table, ours), theirs, strict=True)
         series = (
             series_of(source, theirs)
             if same_kind
-            else [with_cells(old, rows, column(source, j)) for old, j in pairs]
+            else [_with_cells(old, rows, column(source, j)) for old, j in pairs]
         )
         return with_columns(table, (), dict(zip(ours, series, strict=True)))
-    values = np.array(as_array(table), order="C")
-    values.reshape(len(values), -1)[rows[:, None], ours] = np.transpose(
-        [column(source, j) for j in theirs]
-    )
+    values, cells = as_array(table), np.transpose([column(source, j) for j in theirs])
+    values = np.array(values, float if _needs_floats(values, cells) else None, order="C")
+    values.reshape(len(values), -1)[rows[:, None], ours] = cells
     return table_like(table, values)
+
+
+def _with_cells(series: Table, rows: Rows, cells: Array) -> Table:
+    widens = is_pandas(series) and _needs_floats(series, cells)
+    return with_cells(series.astype(float) if widens else series, rows, cells)
+
+
+def _needs_floats(values: Table, cells: Array) -> bool:
+    """A gap turns NumPy's integers into floats, as in a file."""
+    is_whole = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biu"
+    return is_whole and cells.dtype.kind == "f" and bool(np.isnan(cells).any())

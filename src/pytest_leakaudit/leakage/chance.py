@@ -17,7 +17,7 @@ from ..core.settings import finite_number, resolve_n_jobs, whole_number
 from ..core.tables import Table, column_names, refill_rows
 from .engine.chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
 from .engine.conclusions import Conclusion
-from .engine.guards import kept_state
+from .engine.guards import kept_state, reads_own_data
 from .probes.permutations import Permuter
 from .runners.function.caller import Caller, absent_inputs, read_data
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, Subject, read_subject
@@ -166,8 +166,10 @@ def audit_chance_under_null(
     headline, advice = outcome.value
     facts = {"fn": f"`{subject.name}`", "mean": estimate.mean, "n_unscored": len(runs.errors)}
     found = Conclusion(outcome.verdict, headline.format(**facts), advice and advice.format(**facts))
-    if found.verdict == "pass":  # unless work on the first labels was reused for all the others
-        found = kept_state(runs.caller, runs.first_scored, HELD_OUT_LABEL_NAMES) or found
+    if found.verdict == "pass":  # unless some labels were out of the permutations' reach
+        caller, first = runs.caller, runs.first_scored
+        stale = kept_state(caller, first, HELD_OUT_LABEL_NAMES)
+        found = stale or reads_own_data(caller, first, ["labels"]) or found
     return ChanceResult(
         verdict=found.verdict,
         headline=found.headline,

@@ -1,7 +1,7 @@
 """What a run of the user's code is given, and what it gives back."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -23,6 +23,8 @@ from ..core.tables import (
 )
 
 Mask = NDArray[np.bool_]
+# The positions of the columns that recode the labels, each with the rows in which it does.
+Copies = Mapping[int, Mask]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class Data:
     groups: Table | None = None
     group_codes: Rows | None = None
     label_positions: tuple[int, ...] = ()  # where the label columns stood in the user's frame
-    label_copies: Sequence[int] = ()  # columns of `X` that recode the labels, and move with them
+    label_copies: Copies = field(default_factory=dict)  # in `X`; they move with the labels
 
     @property
     def n_rows(self) -> int:
@@ -93,9 +95,32 @@ class Data:
     def features_in(self, trial: Trial) -> Table:
         """The features that a trial shows. They may be the user's own, so must not be changed."""
         X = self.X if trial.edit is None else trial.edit(self.X)
-        if trial.relabel is not None and self.label_copies:
-            X = with_donated_cells(X, self.label_copies, trial.label_source(self.n_rows))
+        if self.label_copies:
+            rows = np.arange(self.n_rows)
+            X = self.with_labels_of(trial, X, self.label_copies, rows, rows)
         return X if trial.rows is None else rearrange_rows(X, trial.rows, may_share=True)
+
+    def with_labels_of(
+        self, trial: Trial, table: Table, copies: Copies, places: Rows, rows: Rows
+    ) -> Table:
+        """`table`, which holds `rows` at `places`, with the trial's labels in its `copies`.
+
+        Each row takes the cells of one that has that label, or the nearest. Gaps stay in place.
+        """
+        if trial.relabel is None or self.labels is None or not copies:
+            return table
+        filled, codes = np.logical_and.reduce(list(copies.values())), self.labels.codes
+        places, rows = places[filled], rows[filled]
+        holder = np.full(codes.max() + 2, -1)
+        holder[codes[rows]] = places
+        wanted, present = (
+            codes[trial.label_source(self.n_rows)[rows]],
+            np.flatnonzero(holder[:-1] >= 0),
+        )
+        nearest = present[np.searchsorted(present, wanted).clip(max=len(present) - 1)]
+        donors = np.arange(n_rows(table))
+        donors[places] = np.where(wanted == codes[rows], places, holder[nearest])
+        return with_donated_cells(table, list(copies), donors)
 
     def labels_in(self, trial: Trial) -> Table:
         """A copy of the labels that a trial shows, in the user's own type and index."""

@@ -90,3 +90,29 @@ def test_sparse_columns_that_no_row_uses():
 def test_honest_outputs(fn, X):
     assert audit_no_preprocessing_leakage(fn, X, ROWS // 7 % 2).verdict == "pass"
     assert audit_no_label_leakage(fn, X, ROWS // 7 % 2).verdict == "pass"
+
+
+def test_a_filter_of_outliers_that_meets_none_on_one_holdout():
+    def without_outliers(X, seen):
+        low, high = seen["count"].quantile([0.25, 0.75])
+        return X[X["count"] < high + 1.5 * (high - low)]
+
+    holdout = [(ROWS[:96], ROWS[96:])]
+    leaky = audit_no_preprocessing_leakage(lambda X: without_outliers(X, X), FRAME, cv=holdout)
+    honest = audit_no_preprocessing_leakage(
+        lambda X, X_train: without_outliers(X, X_train), FRAME, cv=holdout
+    )
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+
+
+def test_the_commonest_categories_when_the_first_and_the_last_are_those():
+    frame = FRAME.assign(site=np.array(list("uuuuuvwwww"))[ROWS % 10])
+
+    def pooled(X, seen):
+        return X.assign(site=X["site"].isin(seen["site"].value_counts().index[:2]))
+
+    assert audit_no_preprocessing_leakage(lambda X: pooled(X, X), frame).verdict == "fail"
+    assert (
+        audit_no_preprocessing_leakage(lambda X, X_train: pooled(X, X_train), frame).verdict
+        == "pass"
+    )

@@ -48,3 +48,25 @@ def test_honest_lags(finish):
         return finish(df.assign(lag=df.groupby("store").sold.shift()))
 
     assert audit_no_lookahead(prepare, SALES, "sold", time="day").verdict == "pass"
+
+
+COUNTS = SALES[::2].assign(
+    visits=rng.poisson(2, 300), week=np.arange(300) // 7, weekday=np.arange(300) % 7
+)
+
+
+@pytest.mark.parametrize(
+    ("fn", "verdict"),
+    [
+        (lambda X: X.assign(visits=X.visits.fillna(X.visits.median())), "fail"),
+        (lambda X: X.assign(visits=X.visits.ffill()), "pass"),
+        (
+            lambda X: X.sort_values(["week", "weekday"]).assign(lag=lambda X: X.price.shift()),
+            "pass",
+        ),
+        (lambda X: X.assign(mean=X.price.rolling(20).mean())[: len(X) * (len(X) >= 20)], "pass"),
+    ],
+    ids=["idle median", "idle forward fill", "sorted by parts of the date", "too short to answer"],
+)
+def test_counts_and_parts_of_a_date(fn, verdict):
+    assert audit_no_lookahead(fn, COUNTS, "sold", time="day").verdict == verdict

@@ -51,6 +51,12 @@ class HeldOutSearch:
         if plan.profile.gappy.any():
             self._try(plan.borrowing("missing", true, plan.most(true)))
         self._try(plan.loose(loose))
+        if not plan.drawn:  # too few rows change to move a limit past any true row
+            self._try(plan.outlying(true), may_filter=True)
+        elif (
+            plan.profile.discrete & ~plan.profile.numeric
+        ).any():  # moves the commonest categories
+            self._try(plan.borrowing("middle", true, plan.most(true)))
         # The flat world moves what new values would, but for the words within free texts.
         unmoved = ~plan.profile.numeric & ~plan.profile.discrete
         if not self._try(plan.flat(flat)):
@@ -61,14 +67,15 @@ class HeldOutSearch:
             self._try_fewer_columns(first, other_half, unmoved)
         self._try_gaps(tied)
 
-    def _try(self, design: Design, may_lose_rows: bool = False) -> bool:
+    def _try(self, design: Design, may_lose_rows: bool = False, may_filter: bool = False) -> bool:
         """Screen a probe, and say whether the code accepted its inputs."""
         investigation, probe = self.investigation, self.plan.probe(design)
         if probe.real.may_raise and not investigation.aside(probe.real, baseline=True):
             return False
         for hit in investigation.screen([probe]):
             # Cleaning that removes our odd or alike rows may shift a split that goes by position.
-            if not may_lose_rows and (design.is_artificial or all(k[1] != ROWS for k in hit.keys)):
+            other_rows = any(name == ROWS for _, name in hit.keys)
+            if not (may_lose_rows or (other_rows and (may_filter or not design.is_artificial))):
                 true = self._n_rows(self.plan.baseline(design.fold))
                 if min(self._n_rows(probe.real), self._n_rows(probe.trial)) < true:
                     return False

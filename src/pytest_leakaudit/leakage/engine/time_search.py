@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from ...core.tables import is_missing
+from ...core.tables import is_missing, n_rows
 from ..compare.comparer import Key
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
 from ..probes.time_probes import TimeProbes, World
@@ -59,14 +59,31 @@ class TimeSearch:
             self._spare_series_keys(kept)
         for turn, cut in enumerate(cuts):
             self._cut(cut, true, both_ways=turn < _IN_BOTH_WAYS)
-        if (gappy := plan.with_gaps(middle := plan.n_moments // 2 - 1)) and self._accepts(gappy):
-            self._cut(middle, gappy)
+        self._try_gaps(plan.n_moments // 2 - 1)
         if plan.n_moments < len(plan.moments) and (dismissed := self._due_to_ties()):
             self.sightings = [
                 replace(s, keys=s.keys - dismissed) for s in self.sightings if s.keys - dismissed
             ]
             for cut in cuts[_IN_BOTH_WAYS:]:
                 self._change(cut, true)
+
+    def _try_gaps(self, cut: int) -> None:
+        plan = self.plan
+        if plan.measurements.any() and self._accepts(
+            gappy := plan.at_one_time("gaps", cut, plan.measurements)
+        ):
+            self._cut(cut, gappy)
+        if plan.counts.any() and self._accepts(gappy := plan.at_one_time("gaps", cut, plan.counts)):
+            n_before = len(self.sightings)
+            self._cut(cut, gappy, both_ways=True)  # few rows do not move the median of a count
+            # Code may sort by a month or an hour, and a gap comes last, as a higher value does.
+            if self.sightings[n_before:] and self._accepts(
+                later := plan.at_one_time("later", cut, plan.counts)
+            ):
+                control = TimeSearch(self.investigation, plan)
+                control._cut(cut, later, both_ways=True)
+                if control.sightings:
+                    del self.sightings[n_before:]
 
     def _suspects(self) -> list[int]:
         plan = self.plan
@@ -139,7 +156,8 @@ class TimeSearch:
         investigation = self.investigation
         real = investigation.real_output(probe.real)
         (output,) = investigation.outputs([probe.trial])
-        if not isinstance(output, Output):
+        # To return nothing for a short table is to refuse it.
+        if not isinstance(output, Output) or (hides_rows and not n_rows(output.parts[0].table)):
             return False
         assert probe.watch is not None
         self.cuts.add(cut)

@@ -17,6 +17,7 @@ The others invent values, which code may refuse:
 |---|---|
 | gaps | go missing; scattered: a few do; graded: from none in the first column to all in the last |
 | above, below | leave their range; texts become new ones, longer or first in order |
+| outlying | lie above their range, from just above to far |
 | later | move up, so that what was sorted last stays last |
 """
 
@@ -34,13 +35,16 @@ Borrowing = Literal[
     "highest", "lowest", "extremes", "middle", "inner", "shuffled", "nudged", "missing"
 ]
 Removing = Literal["gaps", "scattered", "graded"]
-Moving = Literal["above", "below", "later"]
+Moving = Literal["above", "below", "outlying", "later"]
 Change = Borrowing | Removing | Moving
 
 BORROWING, REMOVING, MOVING = map(get_args, (Borrowing, Removing, Moving))
 
 # A few rows that rise this many spans together make all columns skewed, and nearly collinear.
-_FAR = 10
+# Some rise less, so that they drown the others once all are scaled, and even classes change.
+_FAR = np.array([4, 30, 30, 30, 30, 30, 30])
+# In spans. Any rule for outliers draws its line in between.
+_OUTLYING = 0.02, 4
 # After this many years, dates fall on the same weekdays again.
 _SAME_CALENDAR_YEARS = 28
 # At most one cell in this many of a column is a scattered gap, so none looks too empty to keep.
@@ -90,7 +94,9 @@ def removed(
     return np.asarray(np.arange(n_rows)[:, None] % period == places % period)
 
 
-def moved(values: Array, rows: Rows, change: Change, dtype: np.dtype[Any], ids: Any) -> Array:
+def moved(
+    values: Array, rows: Rows, change: Change, dtype: np.dtype[Any], ids: Any, position: Any = 0
+) -> Array:
     """The cells of `rows` beyond their column's range, but within that of `dtype`.
 
     Positive numbers stay positive, as prices and the arguments of logarithms must, unless that
@@ -104,8 +110,13 @@ def moved(values: Array, rows: Rows, change: Change, dtype: np.dtype[Any], ids: 
     limits = np.iinfo(dtype) if whole else np.finfo(dtype)
     low, high = (np.nan_to_num(np.asarray(end, dtype=float)) for end in (low, high))
     span = np.where(high > low, high - low, np.abs(high) + 1)
+    if change == "outlying":
+        distances = np.geomspace(*_OUTLYING, len(rows)).reshape(-1, *[1] * (cells.ndim - 1))
+        outliers = np.minimum(high + span * distances, limits.max // 2).astype(cells.dtype)
+        return np.asarray(np.maximum(cells, outliers))
     room = low - float(limits.min) if change == "below" else float(limits.max) - high
-    step = np.minimum(span * (_FAR if change == "above" else 2), np.minimum(room, limits.max // 2))
+    spans = _FAR[position % len(_FAR)] if change == "above" else 2
+    step = np.minimum(span * spans, np.minimum(room, limits.max // 2))
     step = step.astype(cells.dtype)
     if change != "below":
         return np.asarray(cells + step)

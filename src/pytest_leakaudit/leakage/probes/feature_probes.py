@@ -195,7 +195,7 @@ class Features:
                 cells = borrowed(values[step.rows], pool, change, rng)
             else:
                 ids = self.ids[group] if step.change == "below" else False
-                cells = moved(values, step.rows, step.change, values.dtype, ids)
+                cells = moved(values, step.rows, step.change, values.dtype, ids, group)
             new[step.rows] = cells if wanted.all() else np.where(wanted, cells, new[step.rows])
         if not (gappy := gaps.any(axis=0)).any():
             return [Block(group, new)]
@@ -247,7 +247,7 @@ class _Series:
                 place = np.array([columns[:position].sum()])
                 gaps = removed(len(step.rows), place, columns.sum(), step.change, rng)
                 invented += self._gaps(step.rows[gaps[:, 0]])
-            elif (cells := self._moved(step)) is not None:
+            elif (cells := self._moved(step, position)) is not None:
                 invented.append((step.rows, cells))
             elif step.change == "later" and dtype_of(self.series) != nw.Enum:  # its own order
                 ranks = np.minimum(self.ranks[step.rows, 0] + 1, np.fmax.reduce(self.ranks))
@@ -277,13 +277,13 @@ class _Series:
             return [(rows, np.full(len(rows), self._gap, dtype=object))]
         return [(rows, np.full(len(rows), np.nan))]
 
-    def _moved(self, step: ChangeRows) -> Array | None:
+    def _moved(self, step: ChangeRows, position: int) -> Array | None:
         dtype = dtype_of(self.series)
         if self.is_categorical or dtype == nw.Boolean or (values := as_array(self.series)).ndim > 1:
             return None
         if values.dtype.kind in "iufM":
             limits = np.dtype(str(dtype).lower()) if dtype.is_integer() else values.dtype
-            return moved(values, step.rows, step.change, limits, False)
+            return moved(values, step.rows, step.change, limits, False, position)
         return moved_objects(values, step.rows, step.change) if values.dtype.kind in "OU" else None
 
 

@@ -16,6 +16,8 @@ _STREAM = 6
 # With a quarter of the rows in training and seven in eight of the others changed, two thirds of
 # all rows change: enough to move a mode or a median.
 _QUARTERS, _WATCHED_ONE_IN = 4, 8
+# Each lies a third further out than the last; a probe moves a limit by more than that.
+_OUTLIERS = 20
 
 Steps = tuple[ChangeRows, ...]
 
@@ -206,6 +208,16 @@ class HeldOutProbes:
         )
         name = "numbers are shuffled and some categories are rare"
         return replace(self.borrowing("highest", fold, rows), world=world, world_name=name)
+
+    def outlying(self, fold: Fold) -> Design:
+        """Training rows lie at every distance from the others, so that some are near any limit."""
+        numbers = self.free(fold) & self.profile.numeric & self.profile.varies & ~self.features.ids
+        rows = self.rng.permutation(fold.train)[
+            : min(_OUTLIERS, len(fold.train) // _WATCHED_ONE_IN + 1)
+        ]
+        world = (ChangeRows("outlying", rows, chosen=numbers),)
+        design = self.outside(fold, self.most(fold), numbers, both_ways=False)
+        return replace(design, world=world, world_name="there are outliers")
 
     def _discrete(self, fold: Fold) -> Mask:
         return self.free(fold) & self.profile.discrete & self.profile.varies

@@ -54,6 +54,7 @@ class TimeProbes:
             falls[positions] = (after < before).any(axis=0)
         self.changeable = rises | ~falls  # raised, a countdown would run backwards
         self.measurements = profile.measured & rises & falls
+        self.counts = profile.numeric & ~profile.measured & rises & falls  # or codes, or months
         # A later row that took another store's name might stand before that store's past.
         if np.any(np.diff(moments) < 0):
             self.changeable &= profile.numeric | ~profile.discrete
@@ -110,15 +111,10 @@ class TimeProbes:
             "some values raised", edit=lambda _: self.features.changed(steps), may_raise=True
         )
 
-    def with_gaps(self, cut: int) -> World | None:
-        """The measurements at `cut` are missing, which wakes a fill that is otherwise idle.
-
-        Keys and clocks stay: code may sort by them, and a gap is sorted last.
-        """
-        if not (columns := self.measurements).any():
-            return None
-        steps = (ChangeRows("gaps", np.flatnonzero(self.moments == cut), chosen=columns),)
-        trial = Trial("gaps at one time", edit=lambda _: self.features.changed(steps))
+    def at_one_time(self, change: Change, cut: int, columns: Mask) -> World:
+        """The table with a `change` at `cut`. Gaps wake a fill that is otherwise idle."""
+        steps = (ChangeRows(change, np.flatnonzero(self.moments == cut), chosen=columns),)
+        trial = Trial(f"{change} at one time", edit=lambda _: self.features.changed(steps))
         return World(replace(trial, may_raise=True), steps)
 
     def without_ties(self) -> World:

@@ -63,6 +63,16 @@ def cached_in_a_default(_):
     return step
 
 
+class Lazy:
+    @functools.cached_property
+    def selector(self):
+        return fit(self.X, self.y)
+
+    def run(self, X, y):
+        self.X, self.y = X, y
+        return self.selector.transform(X)
+
+
 def cached_by_setdefault(_):
     cache = {}
     return lambda X, y: cache.setdefault(X.shape, fit(X, y)).transform(X)
@@ -116,6 +126,7 @@ STALE = [
     fitted_in_place,
     cached_in_a_default,
     cached_by_setdefault,
+    lambda _: Lazy().run,
 ]
 
 
@@ -174,7 +185,8 @@ def test_a_model_that_goes_on_learning_from_fold_to_fold(method, verdict):
 
 @functools.cache
 def weights():
-    return np.arange(8)
+    y = np.arange(8)  # not the audit's
+    return y + 1
 
 
 def test_state_that_holds_no_held_out_label_passes(tmp_path):

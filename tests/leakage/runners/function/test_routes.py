@@ -321,3 +321,55 @@ def test_code_that_loads_the_data_again_is_named_unless_it_reads_what_it_wrote(a
 
     assert "`read_csv(...)` holds the true ones" in audit(loads, MORE, "churn").headline
     assert audit(rereads, MORE, "churn").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "change", [lambda age: age.astype("float32"), lambda age: age.round(1) / 9]
+)
+def test_a_table_that_x_was_rounded_from(change):
+    audited = MORE.assign(age=change(MORE["age"]))
+
+    def leaky(X):
+        return X.assign(age=X["age"] - MORE["age"].mean())
+
+    def honest(X, train):
+        return X.assign(age=X["age"] - MORE["age"].iloc[train].mean())
+
+    assert audit_no_preprocessing_leakage(leaky, audited, "churn").verdict == "fail"
+    assert audit_no_preprocessing_leakage(honest, audited, "churn").verdict == "pass"
+
+
+def test_a_longer_table_whose_integers_get_gaps():
+    whole = MORE.assign(visits=np.arange(len(MORE)) % 7)
+    result = audit_no_preprocessing_leakage(lambda X: X[whole.columns[:2]], whole[:150], "churn")
+    assert result.verdict == "pass"
+
+
+def test_a_table_with_several_rows_for_each_customer():
+    customers = DATA[[*FEATURES, "churn"]].assign(id=range(len(DATA)))
+    orders = customers.loc[customers.index.repeat(3), ["id", "city", "churn"]].reset_index(
+        drop=True
+    )
+
+    def step(X, y):
+        return X.assign(city=X["city"].map(rates(orders)))
+
+    assert audit_no_label_leakage(step, customers, "churn").verdict == "fail"
+
+
+def test_stopping_early_on_a_global_data_set():
+    xgboost = pytest.importorskip("xgboost")
+    X, y = datasets.arrays()
+    train, test = np.split(np.arange(len(y)), [80])
+
+    def stopped_on(rows):
+        watched = xgboost.DMatrix(X[rows], y[rows])
+
+        def step(X_train, y_train, X_test, y_test):
+            options = {"evals": [(watched, "")], "early_stopping_rounds": 2, "verbose_eval": False}
+            model = xgboost.train({"nthread": 1}, xgboost.DMatrix(X_train, y_train), 9, **options)
+            return model[: model.best_iteration + 1].predict(xgboost.DMatrix(X_test))
+
+        return audit_no_label_leakage(step, X, y, cv=[(train, test)]).verdict
+
+    assert (stopped_on(test), stopped_on(train)) == ("fail", "pass")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from itertools import chain
-from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -120,11 +119,7 @@ class Caller(Generic[Result]):
             return []
         names, matches = self.subject.parameters_for(inputs), self._routes.matches
         names += [v.name for v, match in matches.items() if match.label_columns or "X" in inputs]
-        state = {v.name for v in self.variables if not isinstance(v.value, ModuleType | None)}
-        first, *later = self._coverage
-        return stale_lines(
-            first, set().union(*later), names, self.subject.parameters_for(keys), state
-        )
+        return stale_lines(self._coverage, names, self.subject.parameters_for(keys), self.variables)
 
     @property
     def spares_defaults(self) -> bool:

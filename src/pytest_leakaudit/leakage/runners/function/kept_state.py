@@ -6,14 +6,25 @@ yet fitted, a file that is loaded if it exists, a cache keyed on the features al
 
 import ast
 import dis
+import inspect
 import linecache
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from types import CodeType
+from functools import cached_property
+from types import CodeType, ModuleType
 from typing import NamedTuple
 
-from .name_flow import derived_names, files_shared, names_read, objects_read, outer_writes
+from .name_flow import (
+    derived_names,
+    files_shared,
+    names_read,
+    objects_read,
+    outer_writes,
+    scope_locals,
+    scoped,
+)
 from .observing import Coverage
+from .outer_names import Variable
 
 _FILE_CHECKS = {"exists", "isfile", "is_file"}
 
@@ -22,35 +33,50 @@ Code = Sequence[ast.stmt | ast.expr]
 
 class _Instruction(NamedTuple):
     position: tuple[int, int]
-    path: str
-    function: str
+    code: CodeType
     loads: frozenset[object]
     ran_first: bool
     ran_later: bool
 
 
 def stale_lines(
-    first: Coverage,
-    later: Coverage,
+    coverage: Sequence[Coverage],
     inputs: Collection[str],
     keys: Collection[str],
-    state: set[str],
+    variables: Sequence[Variable],
 ) -> list[tuple[str, int]]:
-    """The lines that read `inputs`, or values made from them, and that `later` calls passed over.
+    """The lines that read `inputs`, or values made from them, and that later calls passed over.
 
-    Either they ran in the `first` call, or they fill the very variable among `state` whose presence
-    skips them. A cache may be keyed on the inputs, or on `keys`.
+    Either they ran in the first call, or they fill the very one of the outer `variables` whose
+    presence skips them. A cache may be keyed on the inputs, or on `keys`.
     """
+    first, later = coverage[0], set().union(*coverage[1:])
     steps = [step for code in {code for code, _ in first} for step in _steps(code, first, later)]
+    # One that ran in no call was cached before the audit, and counts as run in the first.
+    loaded, ran = set().union(*(s.loads for s in steps if s.ran_later)), {code for code, _ in later}
+    for code in (_cached_once(variable.value) for variable in variables if variable.name in loaded):
+        if code is not None and code not in ran:
+            steps += [step._replace(ran_first=True) for step in _steps(code, set(), set())]
     if all(step.ran_later and "setdefault" not in step.loads for step in steps if step.loads):
         return []
-    functions = [found for path in {step.path for step in steps} for found in _parsed(path, steps)]
+    paths = {step.code.co_filename for step in steps}
+    functions = [function for path in paths for function in _parsed(path, steps)]
     tainted = derived_names(inputs, [node for f in functions for node in ast.walk(f.node)])
     running = [node for function in functions for node in function.running]
     keyed, in_use = derived_names([*inputs, *keys], running), objects_read(running)
+    state = {v.name for v in variables if not isinstance(v.value, ModuleType | None)}
     stale = [step for step in steps if step.ran_first and not step.ran_later]
     stale += [step for function in functions for step in function.cache_fills(keyed, state, in_use)]
-    return sorted({(step.path, step.position[0]) for step in stale if step.loads & tainted})
+    return sorted({(s.code.co_filename, s.position[0]) for s in stale if s.loads & tainted})
+
+
+def _cached_once(value: object) -> CodeType | None:
+    """The code behind a cache of `functools` that has no argument to be keyed on."""
+    if isinstance(value, cached_property):
+        return getattr(value.func, "__code__", None)
+    function = inspect.getattr_static(value, "__wrapped__", None)
+    code = getattr(function, "__code__", None) if hasattr(type(value), "cache_clear") else None
+    return code if code and code.co_varnames[: code.co_argcount] in ((), ("self",)) else None
 
 
 def _steps(code: CodeType, first: Coverage, later: Coverage) -> Iterator[_Instruction]:
@@ -58,9 +84,11 @@ def _steps(code: CodeType, first: Coverage, later: Coverage) -> Iterator[_Instru
         where, name, key = instruction.positions, instruction.argval, (code, instruction.offset)
         if where is not None and where.lineno is not None:
             loads = instruction.opname.startswith("LOAD") and "CONST" not in instruction.opname
-            names = frozenset(name if isinstance(name, tuple) else [name]) if loads else frozenset()
-            place = (where.lineno, where.col_offset or 0), code.co_filename, code.co_name
-            yield _Instruction(*place, names, key in first, key in later)
+            names = [] if not loads else name if isinstance(name, tuple) else [name]
+            if "FAST" in instruction.opname:
+                names = [scoped(one, code) for one in names]
+            position = where.lineno, where.col_offset or 0
+            yield _Instruction(position, code, frozenset(names), key in first, key in later)
 
 
 def _parsed(path: str, steps: list[_Instruction]) -> Iterator["_Function"]:
@@ -69,11 +97,12 @@ def _parsed(path: str, steps: list[_Instruction]) -> Iterator["_Function"]:
         tree = ast.parse("".join(linecache.getlines(path)))
     except SyntaxError:  # a file that has changed since
         return
-    in_file = sorted((step for step in steps if step.path == path), key=lambda step: step.position)
+    in_file = sorted((s for s in steps if s.code.co_filename == path), key=lambda s: s.position)
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             name = getattr(node, "name", "<lambda>")
-            if own := [step for step in _within([node], in_file) if step.function == name]:
+            if own := [step for step in _within([node], in_file) if step.code.co_name == name]:
+                scope_locals(node, own[0].code)
                 yield _Function(node, tree, own)
 
 

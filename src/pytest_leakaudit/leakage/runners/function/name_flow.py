@@ -1,7 +1,22 @@
-"""How values flow through source code, by their names alone, which errs towards too many."""
+"""How values flow through source code, by their names alone."""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType
+
+
+def scoped(name: str, code: CodeType) -> str:
+    """A helper's own `df` is not the audited one, so it gets a name that no other function has."""
+    is_own = name in code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]
+    return f"{code.co_name}.{name}" if is_own else name
+
+
+def scope_locals(function: ast.AST, code: CodeType) -> None:
+    for node in ast.iter_child_nodes(function):
+        if isinstance(node, ast.Name):
+            node.id = scoped(node.id, code)
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda):
+            scope_locals(node, code)
 
 
 def _walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -73,7 +88,8 @@ def outer_writes(
     stored = (
         p for p in _walk(lines) if _is_stored(p) and (not isinstance(p, ast.Name) or p.id in outer)
     )
-    return set(map(_target, stored)) | in_use.intersection(_name(m.value) for m in methods)
+    changed = set(map(_target, stored)) | in_use.intersection(_name(m.value) for m in methods)
+    return {name.rpartition(".")[2] for name in changed}  # a local name may stand for an outer one
 
 
 def files_shared(test: Sequence[ast.AST], unused: Sequence[ast.AST]) -> bool:

@@ -54,8 +54,9 @@ class Observation:
         found: dict[str, str] = {}
         rows = np.arange(self.length)
         for (name, _), match in zip(loaded, recognise([t for _, t in loaded], data), strict=True):
-            found |= {"labels": name} if match and match.label_columns else {}
-            found |= {"features": name} if match and match.feature_columns else {}
+            if match and not match.repeats_rows:
+                found |= {"labels": name} if match.label_columns else {}
+                found |= {"features": name} if match.feature_columns else {}
         if data.labels is not None and data.relabels_every_column(trial):
             for name, table in reversed(tables.items()):
                 if could_be_data(table) and find_label_copies(

@@ -1,5 +1,6 @@
 """The variables that a function can reach without its arguments: globals, closures, attributes."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -83,6 +84,8 @@ def _variables_of(value: Any, is_audited: bool, defaults: bool) -> Iterator[Vari
         for name, slot in inspect.getmembers_static(type(value), inspect.ismemberdescriptor):
             with suppress(AttributeError):  # not yet assigned
                 yield Variable(name, value, slot.__get__(value), partial(slot.__set__, value))
+    elif hasattr(type(value), "set_label"):  # XGBoost's and LightGBM's data sets
+        yield Variable("label", value, copy.copy(value.get_label()), value.set_label)
     elif isinstance(value, Sized) and not is_table(value):  # a library's data set or loader
         yield from (v for v in _items(getattr(value, "__dict__", {})) if v.name[0] != "_")
 

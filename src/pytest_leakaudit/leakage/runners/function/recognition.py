@@ -1,6 +1,7 @@
 """Recognise the audited data in a table that the user's code got from elsewhere."""
 
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -22,7 +23,7 @@ from ....core.tables import (
     take_rows,
 )
 from ...label_copies import find_label_copies
-from ...trials import Data
+from ...trials import Copies, Data
 
 # Fewer rows than this can match the data by luck, as a list of class names does.
 _FEWEST_ROWS = 10
@@ -30,6 +31,8 @@ _FEWEST_ROWS = 10
 _MOST_KEYS = 8
 # A float that was written as text and read back may differ in its last digits.
 _BITS = 32
+# Rounding to a tenth of a standard deviation leaves more than this.
+_ALIKE = 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +41,14 @@ class Match:
 
     places: Rows
     rows: Rows
-    label_columns: list[int]
+    label_columns: Copies
     feature_columns: dict[int, int]  # a position in the table, and that in X
     has_every_feature: bool
+    is_rough: bool  # some features were rounded, cast or scaled
+
+    @property
+    def repeats_rows(self) -> bool:
+        return bool(np.bincount(self.rows).max() > 1)
 
     @property
     def is_settled(self) -> bool:
@@ -70,7 +78,8 @@ def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> li
             for number, (table, match) in enumerate(zip(tables, matches, strict=True))
             if n_rows(table) == len(guess) and not (match and match.is_settled)
         ]
-        if unsettled and len(places) >= max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2):
+        n_matched = len(np.unique(guess[places])) if unsettled else 0
+        if n_matched >= max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2):
             in_X = {digest: j for j, digest in _column_digests(data.X, guess[places])}
             for number in unsettled:
                 found = _match(tables[number], places, guess[places], data, in_X)
@@ -83,13 +92,35 @@ def _match(
 ) -> Match | None:
     features = {j: in_X[digest] for j, digest in _column_digests(table, places) if digest in in_X}
     has_every_feature = len(set(features.values())) == len(in_X)
+    rough = {} if has_every_feature else dict(_alike_columns(table, places, data.X, rows, features))
+    features |= rough
     # Whole numbers alone may be positions that merely equal a column of ids.
     dense = () if has_every_feature or sparse.issparse(table) else features
     if not (has_every_feature or any(column(table, j).dtype.kind == "f" for j in dense)):
         features = {}
     own = table if len(places) == n_rows(table) else take_rows(table, places)
-    labels = find_label_copies(own, data.labels, rows, data.group_codes) if data.labels else []
-    return Match(places, rows, labels, features, has_every_feature) if labels or features else None
+    labels = find_label_copies(own, data.labels, rows, data.group_codes) if data.labels else {}
+    match = Match(places, rows, labels, features, has_every_feature, bool(rough))
+    return match if labels or features else None
+
+
+def _alike_columns(
+    table: Table, places: Rows, X: Table, rows: Rows, settled: Collection[int]
+) -> Iterator[tuple[int, int]]:
+    """The floats that stand in X under the same name, with nearly the same values but for scale."""
+    in_X = {name: j for j, name in enumerate(column_names(X))} if is_frame(X) else {}
+    for j, name in enumerate(column_names(table) if is_frame(table) else ()):
+        if j in settled or name not in in_X:
+            continue
+        own, ours = column(table, j)[places], column(X, in_X[name])[rows]
+        if own.dtype.kind == ours.dtype.kind == "f":
+            known = np.isfinite(own) & np.isfinite(ours)
+            with warnings.catch_warnings(action="ignore"):  # a constant has no correlation
+                if (
+                    np.corrcoef(own[known], ours[known])[0, 1] > _ALIKE
+                    and known.sum() >= _FEWEST_ROWS
+                ):
+                    yield j, in_X[name]
 
 
 def _rows_by_key(table: Table, X: Table) -> Iterator[Rows]:
@@ -107,12 +138,12 @@ def _rows_by_key(table: Table, X: Table) -> Iterator[Rows]:
 
 
 def _rows_by_hash(own: Hashes, in_X: Hashes) -> Rows:
-    """A value that either side has twice says nothing."""
+    """A value that X has twice says nothing."""
     codes = shared_codes(own, in_X)
-    once = [np.bincount(side, minlength=len(own) + len(in_X)) == 1 for side in codes]
+    once = np.bincount(codes[1], minlength=len(own) + len(in_X)) == 1
     row_with = np.empty(len(own) + len(in_X), dtype=np.intp)
     row_with[codes[1]] = np.arange(len(in_X))
-    return np.where((once[0] & once[1])[codes[0]], row_with[codes[0]], -1)
+    return np.where(once[codes[0]], row_with[codes[0]], -1)
 
 
 def _column_digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ....core.replacing import with_columns_of, with_donated_cells
-from ....core.tables import Rows, Table, copy_table, n_rows, rearrange_rows, take_rows
+from ....core.hashing import hash_rows
+from ....core.replacing import with_columns_of
+from ....core.tables import Table, copy_table, n_rows, rearrange_rows, take_rows
 from ...trials import Data, Fold, Trial
 from .outer_names import outer_variables
 from .recognition import Match, could_be_data, recognise
@@ -52,36 +53,25 @@ class Routes:
 
     def _shown(self, table: Table, match: Match, trial: Trial, edited: Table | None) -> Table:
         places, rows, order = match.places, match.rows, np.arange(n_rows(table))
-        if (
-            edited is not None
-            and match.feature_columns
-            and (match.has_every_feature or not trial.is_check)
-        ):
-            table = with_columns_of(table, match.feature_columns, take_rows(edited, rows), places)
-        if trial.relabel is not None and match.label_columns:
-            donors = order.copy()
-            donors[places] = places[self._donors(rows, trial)]
-            table = with_donated_cells(table, match.label_columns, donors)
+        follows = match.feature_columns and (match.has_every_feature or not trial.is_check)
+        if edited is not None and follows:
+            new = np.ones(len(rows), dtype=bool)
+            if match.is_rough:  # rows that the trial spares must keep their own values
+                new = (hash_rows(edited) != hash_rows(self.data.X))[rows]
+            source = take_rows(edited, rows[new])
+            table = with_columns_of(table, match.feature_columns, source, places[new])
+        table = self.data.with_labels_of(trial, table, match.label_columns, places, rows)
         if trial.rows is None:
             return copy_table(table)
         if len(trial.rows) < self.data.n_rows:
             return rearrange_rows(table, np.delete(order, places[~np.isin(rows, trial.rows)]))
         place_of = np.full(self.data.n_rows, -1)
         place_of[rows] = places
-        if (moved := place_of[trial.rows[rows]]).min() >= 0:  # they move among themselves
+        if (
+            moved := place_of[trial.rows[rows]]
+        ).min() >= 0 and not match.repeats_rows:  # they move among themselves
             order[places] = moved
         return rearrange_rows(table, order)
-
-    def _donors(self, rows: Rows, trial: Trial) -> Rows:
-        """For each of `rows`, one of them with the label that it is to show, or the nearest."""
-        assert self.data.labels is not None
-        codes = self.data.labels.codes
-        holder = np.full(codes.max() + 2, -1)
-        holder[codes[rows]] = np.arange(len(rows))
-        wanted = codes[trial.label_source(self.data.n_rows)[rows]]
-        present = np.flatnonzero(holder[:-1] >= 0)
-        nearest = present[np.searchsorted(present, wanted).clip(max=len(present) - 1)]
-        return np.where(wanted == codes[rows], np.arange(len(rows)), holder[nearest])
 
 
 def _rewind_on_exit(rng: Any, stack: ExitStack) -> None:
