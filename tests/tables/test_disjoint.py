@@ -423,3 +423,14 @@ def test_misuse(splits, options, error, message):
 def test_splits_may_be_the_rows_ids_alone(ids):
     assert audit_disjoint({"train": ids(0, 80), "test": ids(80, 100)}).verdict == "pass"
     assert audit_disjoint({"train": ids(0, 81), "test": ids(80, 100)}).verdict == "fail"
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "{:04}", "{} "])
+def test_a_group_that_each_split_spells_its_own_way(spelling):
+    def audit(train, test):
+        X = tables()["floats"]
+        return audit_disjoint({"a": X[:3], "b": X[3:5]}, groups={"a": train, "b": test}).verdict
+
+    assert audit(["1", "2", "7"], [spelling.format(n) for n in (7, 8)]) == "fail"
+    assert audit(["1", "2", "3"], [spelling.format(n) for n in (7, 8)]) == "pass"
+    assert audit(["1.1", "1.10", "2.1"], ["2.10", "3.1"]) == "pass"

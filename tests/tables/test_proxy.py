@@ -360,3 +360,21 @@ def test_tensors():
     )
     assert_no_target_proxy(X, y)
     assert audit_no_target_proxy(torch.cat([X, y[:, 1:]], dim=1).bfloat16(), y).columns == (3,)
+
+
+@pytest.mark.parametrize("task", ["classes", "amounts"])
+def test_a_field_filled_in_for_just_some_labels(task):
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=N)
+    filled, values = y >= 3, rng.normal(size=N)
+    y = y if task == "classes" else filled * rng.lognormal(3, 1, N)
+    assert_no_target_proxy(np.where(filled ^ (rng.random(N) < 0.2), values, np.nan), y)
+    with pytest.raises(AuditFailure, match=r"r2 1\.000 from its predictable gaps"):
+        assert_no_target_proxy(np.where(filled, values, np.nan), y)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_does_not_make_a_measurement_one_sided(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=1000)
+    assert_no_target_proxy(np.round(3 * rng.normal(2.1 * y)), y)

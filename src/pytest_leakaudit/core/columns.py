@@ -341,7 +341,7 @@ def _number(text: str | None) -> int | float | None:
         return None
     if "_" in text:  # Python would read the id "1_23" as 123
         raise ValueError(text)
-    return int(text) if text.lstrip("-").isdecimal() else float(text)
+    return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
 
 
 def _numbers(cells: list[Any]) -> Array | None:

@@ -22,7 +22,7 @@ _CACHED_CELLS = 2**15  # so that every pass over a tile finds it in the processo
 _TEXT_BATCH = 4096  # likewise
 _GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)
 _LOW_BYTES = np.array([256**count - 1 for count in range(8)], dtype=np.uint64)
-_FLOAT_BITS = 52
+_FLOAT_BITS, _FLOAT32_BITS = 52, 23
 _GAP = np.uint64(0x7FF8_0000_0000_0001)  # the bits of a NaN, so no number has them
 
 
@@ -41,6 +41,7 @@ def hash_cells(values: Table | Column, *, bits: int | None = None) -> Hashes:
     """A hash for each cell of a column or dense array. Every kind of gap hashes to `MISSING`.
 
     `bits` rounds fractions to so many binary digits first, for sums taken in another order.
+    Fewer digits than float32 has are cut from that, so a number hashes like its float32 twin.
 
     >>> bool((hash_cells([1, None]) == hash_cells(np.array([1.0, np.nan]))).all())
     True
@@ -188,7 +189,8 @@ def _hash_plain(values: Array, bits: int | None) -> Hashes:
         keys = numbers.view(np.uint64)
         if kind == "f" and bits is not None:
             step = np.uint64(2 ** (_FLOAT_BITS - bits))
-            rounded = (keys + (step >> np.uint64(1))) & ~(step - np.uint64(1))
+            half = np.uint64(2 ** (_FLOAT_BITS - max(bits, _FLOAT32_BITS) - 1))
+            rounded = (keys + half) & ~(step - np.uint64(1))
             keys = np.where(np.floor(numbers) == numbers, keys, rounded)
         elif kind != "f" and values.itemsize == 8 and np.any(np.abs(numbers) >= EXACT_IN_FLOAT):
             with np.errstate(invalid="ignore"):

@@ -164,7 +164,7 @@ assert_no_target_proxy = asserting(audit_no_target_proxy)
 
 
 def _describe(entry: ColumnScore) -> str:
-    own = entry.through in ("values", "missingness")
+    own = entry.through in ("values", "missingness", "predictable gaps")
     route = f"its {entry.through}" if own else f"{entry.through} in it"
     line = f"column {entry.column!r}, {entry.scoring} {entry.score:.3f} from {route}"
     if entry.label is not None:
@@ -178,7 +178,8 @@ def _describe(entry: ColumnScore) -> str:
 def _conclusion(
     scan: Scan, targets: list[LabelColumn], max_score: float
 ) -> tuple[Verdict, str, list[str]]:
-    limit = f"{' or '.join(sorted({target.scoring for target in targets}))} above {max_score:g}"
+    measures = {each.scoring for each in scan.proven or targets}
+    limit = f"{' or '.join(sorted(measures))} above {max_score:g}"
     if scan.proven:
         names = first_few([repr(entry.column) for entry in scan.proven])
         subject = f"column {names} gives" if len(scan.proven) == 1 else f"columns {names} each give"

@@ -220,3 +220,26 @@ def test_columns_that_any_two_rows_mostly_share_do_not_bear_an_id_out(name, seed
     train = table.assign(row=range(1000))
     rescaled = train[:200].assign(x=3 * train["x"])
     assert audit_disjoint({"train": train, "test": rescaled}).n_overlapping == 200
+
+
+ROUND_TRIPS = {
+    "ten decimals": lambda X: X.round(10),
+    "15 digits": np.vectorize(lambda x: float(f"{x:.15g}")),
+    "float32 and back": lambda X: X.astype(np.float32).astype(float),
+}
+
+
+@pytest.mark.parametrize("width", [3, 8, 2000])
+@pytest.mark.parametrize("name", ROUND_TRIPS)
+def test_a_copy_that_lost_its_last_digits(name, width):
+    train, test = halves(np.random.default_rng(0).normal(size=(200, width))).values()
+    assert_disjoint({"train": train, "test": ROUND_TRIPS[name](test)})
+    leaky = np.r_[test, ROUND_TRIPS[name](train[7:8])]
+    assert audit_disjoint({"train": train, "test": leaky}).shared_rows[0].earlier_rows == (7,)
+
+
+@pytest.mark.parametrize("step", [1e-2, 1e-3, 1e-4, 1e-5])
+def test_neighbours_in_a_slow_series_are_not_copies(step):
+    for seed in range(10):
+        track = 50 + np.random.default_rng(seed).normal(0, step, (1000, 3)).cumsum(axis=0)
+        assert_disjoint(halves(track))

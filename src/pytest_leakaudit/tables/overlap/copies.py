@@ -1,8 +1,8 @@
 """Rows that an earlier split holds as well, and whether that could be chance.
 
 There is one mechanism: rows are matched on some of their columns, and a match is a copy when chance
-does not explain it. It is tried on all columns but the ids, on most of those, on each text or file
-alone, and on each id.
+does not explain it. It is tried on all columns but the ids, as they are and rounded, on most of
+those, on each text or file alone, and on each id.
 """
 
 from collections.abc import Collection, Mapping
@@ -14,7 +14,7 @@ from ...core.tables import Rows, Table
 from .agreement import same_key
 from .id_columns import IdColumns
 from .matching import ALPHA_PARTIAL, ALPHA_WHOLE, RowMatch
-from .partial import match_in_thirds, same_content, same_in_most_columns
+from .partial import match_in_thirds, same_content, same_in_most_columns, same_when_rounded
 from .stacking import StackedTable
 
 _CHANGED = 1.05  # subjects that recur, over rows that do: in a copied split there are no more
@@ -47,6 +47,7 @@ class Copies:
         found = [*same_in_most_columns(whole, thirds, roles), *same_content(whole, roles)]
         if not roles.times:
             found += same_key(table, roles, measurements=bool(np.any(whole.shared & ~exact)))
+        found += same_when_rounded(whole, thirds)
         self.copied, self.grounds = whole.partners(exact), []
         for ground, partners in found:
             if (new := (partners >= 0) & (self.copied < 0)).any():

@@ -1,4 +1,4 @@
-"""Copies that are not exact: they differ in a column or two, or share only their content."""
+"""Copies that are not exact: they differ in a few digits or columns, or share their content."""
 
 import math
 from collections import defaultdict
@@ -18,6 +18,9 @@ from .texts import CONTENT, LONG_TEXT, SHORTEST_SEQUENCE, word_table
 _NEARLY_UNIQUE = 0.9
 # So few are dealt out by their variety. Of more, any third will do, and neighbours read quicker.
 _FEW_COLUMNS = 64
+# Five decimal digits: so few that a change in the tenth seldom reaches them, even in a wide row.
+_TRUSTED_BITS = 16
+_STILL_APART = 0.999  # of the rows in a split, once rounded; some may be copies of each other
 _MOST_LEFT_OUT = 6  # each costs a sort
 # Samples that bound the cost.
 _COMPARED_CELLS = 2**19
@@ -43,6 +46,22 @@ def match_in_thirds(table: StackedTable, columns: Rows) -> tuple[RowMatch, list[
             thirds.append(RowMatch(table, third, hashes))
     distinct = any(match.is_first.all() for match in thirds)
     return RowMatch(table, columns, total, distinct=distinct), thirds
+
+
+def same_when_rounded(whole: RowMatch, thirds: list[RowMatch]) -> Iterator[tuple[str, Rows]]:
+    """Rows that lost their last digits on the way through a text file or float32."""
+    if not thirds:  # then rows are too coarse to have such digits
+        return
+    table = whole.table.rounded(_TRUSTED_BITS)
+    # A third of the columns rules this out for most tables, at a third of the cost.
+    for columns in (thirds[0].columns, whole.columns):
+        match = RowMatch(table, columns, table.hashes(columns))
+        if not np.any(match.shared & ~whole.shared):
+            return
+    # Where rounding merges rows within a split too, as in a slow series, those digits matter.
+    if match.counts.n_distinct >= _STILL_APART * whole.counts.n_distinct:
+        proven = match.too_rare(ALPHA_PARTIAL)
+        yield "the same values but for their last digits", match.partners(proven)
 
 
 def same_in_most_columns(

@@ -1,13 +1,16 @@
 """The group, the time and the span of each row, read alike from every split."""
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...core.columns import Column, in_time_order, joined, read_row_values
-from ...core.hashing import Hashes, hash_cells
-from ...core.tables import Array, Table, is_missing, is_series
+from ...core.hashing import Hashes, hash_cells, hash_texts
+from ...core.tables import Array, Table, is_missing, is_series, n_rows
+from .stacking import ValueCounts
+from .texts import normalised
 
 __tracebackhide__ = True
 
@@ -15,7 +18,16 @@ __tracebackhide__ = True
 def read_split_groups(groups: Any, splits: Mapping[Any, Table]) -> Hashes:
     """A hash of the group of each row, in all splits in turn."""
     way_out = "give every row a group, one of its own if it stands alone"
-    return hash_cells(joined(list(_read_parts("groups", groups, splits, way_out).values())))
+    parts = list(_read_parts("groups", groups, splits, way_out).values())
+    if (column := joined(parts)).kind != "text":
+        return hash_cells(column)
+    hashes = column.by_row(hash_texts(column.values, partial(normalised, fold_case=False)))
+    if (numbers := column.as_numbers()) is None:
+        return hashes
+    # "7" and "007" are one group, unless a split that holds both shows that they are two.
+    bounds = np.cumsum([0, *map(n_rows, splits.values())])
+    spelt, valued = (ValueCounts(each, bounds) for each in (hashes, hash_cells(numbers)))
+    return hash_cells(numbers) if valued.n_distinct == spelt.n_distinct else hashes
 
 
 def read_split_times(time: Any, splits: Mapping[Any, Table]) -> Array:

@@ -1,5 +1,6 @@
 """Several tables as one, although they may differ in type, in column order and in width."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -94,6 +95,7 @@ class StackedTable:
         self.names, self.unpaired = _pair_columns(self.tables, self._splits, [*named, *ignore])
         self.columns = np.flatnonzero(not_ignored(self.names, ignore, self.unpaired))
         self._weights = column_weights(len(self.names) + 1)
+        self._bits: int | None = None
         self._counts: dict[int, ValueCounts] = {}
         self.texts: dict[int, Column] = {}
         self.text_kinds: dict[int, TextKind] = {}
@@ -121,6 +123,12 @@ class StackedTable:
         for pair in np.flatnonzero(np.bincount(pairs)).tolist():
             yield *divmod(pair, len(self.sizes)), rows[pairs == pair]
 
+    def rounded(self, bits: int) -> "StackedTable":
+        """This table, with fractions rounded to so many binary digits in `hashes` and `cells`."""
+        table = copy.copy(self)
+        table._bits = bits
+        return table
+
     def append_times(self, times: Array) -> int:
         """Add a column that has no name and is not among `columns`, and return its position."""
         position = len(self.names)
@@ -137,7 +145,7 @@ class StackedTable:
             for places, block, offsets in split.pieces(columns):
                 weights = np.zeros(block.shape[1], dtype=np.uint64)
                 weights[offsets] = self._weights[columns[places]]
-                own += hash_block(block, weights)
+                own += hash_block(block, weights, bits=self._bits)
         return hashes
 
     def column(self, position: int) -> Hashes:
@@ -157,7 +165,7 @@ class StackedTable:
         """The hashes of some cells."""
         hashes = np.empty((len(rows), len(columns)), dtype=np.uint64, order="F")
         for place, piece in self._gather(rows, columns):
-            hashes[place] = hash_cells(_dense(piece))
+            hashes[place] = hash_cells(_dense(piece), bits=self._bits)
         return hashes
 
     def numbers(self, rows: Rows, columns: Rows) -> Array:

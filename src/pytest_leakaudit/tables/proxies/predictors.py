@@ -14,7 +14,7 @@ from .text_parts import numbers_in, word_flags
 
 __tracebackhide__ = True
 
-Through = Literal["values", "missingness", "a word", "a number"]
+Through = Literal["values", "missingness", "a word", "a number", "predictable gaps"]
 
 _BATCH_CELLS = 2**16  # so that a batch stays in the processor's cache
 _ROWS_PER_TEXT = 10  # texts that recur less often are searched for words and numbers as well

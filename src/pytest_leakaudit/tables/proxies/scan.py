@@ -22,6 +22,7 @@ _SPARSE_CONTENDERS = 100  # enough that a pass names the strongest column, or on
 _MOST = 0.5
 _NEXT_TO_NONE = 0.02
 _GOOD_TEST = 0.05
+_GRADED_AUC = 0.75  # for the rows that are not marked: halfway between chance and certainty
 _FEWEST_MARKED = 5  # no smaller count is beyond luck, and trying to prove each is slow
 
 
@@ -35,8 +36,9 @@ class ColumnScore:
         Its name, or its position.
     score : float
         In the measure that `scoring` names: ``"roc_auc"`` or ``"r2"``.
-    through : {"values", "missingness", "a word", "a number"}
-        The part of the column that predicts.
+    through : {"values", "missingness", "a word", "a number", "predictable gaps"}
+        The part of the column that predicts. For the last, the score is that of the label in
+        predicting where the column is missing.
     one_class : bool
         Whether the score is for one class against the rest, not for the whole label.
     label : hashable or None
@@ -93,7 +95,15 @@ class Scan:
                     self._score_classes(batch, ranked, target)
                 else:
                     self._record(batch, explained_shares(ranked, target.standardised), target)
+                self._score_gaps(batch, target)
         return count
+
+    def _score_gaps(self, batch: list[SingleColumn], target: LabelColumn) -> None:
+        """A field that is filled in for just some classes or amounts gives that much away."""
+        for column, through, gaps, _ in batch if len(target.counts) > 2 else ():
+            if through == "missingness" and (score := target.explains(gaps)) > self._max_score:
+                entry = ColumnScore(column, score, "predictable gaps", False, "r2", target.name)
+                self._suspects.append((entry, partial(target.proves, gaps, None)))
 
     def _record(self, batch: list[SingleColumn], scores: Array, target: LabelColumn) -> None:
         """Keep each predictor's score for the whole label."""
@@ -113,8 +123,8 @@ class Scan:
         is_weak = whole <= self._max_score
         apart = is_weak & (by_class.best.max(axis=1) > self._max_score)
         self.class_markers |= {batch[i].column: None for i in np.flatnonzero(apart)}
-        one_sided = _is_one_sided(by_class, target.counts)
         is_flag = (ranked.n_distinct == 2) | [predictor.is_category for predictor in batch]
+        one_sided = _is_one_sided(by_class, target.counts, is_flag)
         given_away = one_sided | ((by_class.exact > self._max_score) & is_flag[:, None])
         for i in np.flatnonzero(is_weak & given_away.any(axis=1)):
             code = int(np.argmax((by_class.marked[i] + 1) * given_away[i]))
@@ -125,11 +135,14 @@ class Scan:
             self._suspects.append((entry, partial(target.proves, values.copy(), code)))
 
 
-def _is_one_sided(scores: ClassScores, counts: Rows) -> Array:
+def _is_one_sided(scores: ClassScores, counts: Rows, is_flag: Array) -> Array:
     n_rest, own, rest = counts.sum() - counts, scores.marked, scores.marked_rest
     found = (own > _MOST * counts) & (own >= _FEWEST_MARKED) & (rest <= _NEXT_TO_NONE * n_rest)
     found &= 2 * rest <= own  # beside a rare class, even 1% of the rest can be many rows
-    return np.asarray(found & ((rest == 0) | (bdtr(rest, n_rest, _GOOD_TEST) < 0.01)))
+    # The tail of a rounded measurement marks a class too, but its other values go on predicting.
+    is_graded = ~is_flag[:, None] & (scores.exact > 1 - (1 - own / counts) * (1 - _GRADED_AUC))
+    are_errors = (bdtr(rest, n_rest, _GOOD_TEST) < 0.01) & ~is_graded
+    return np.asarray(found & ((rest == 0) | are_errors))
 
 
 def _best_of_each(scores: Iterable[ColumnScore]) -> list[ColumnScore]:

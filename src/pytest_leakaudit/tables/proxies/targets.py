@@ -1,12 +1,14 @@
 """What columns are scored against: each column of the outcome, on the rows that have it."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import rankdata
 
 from ...core.labels import Labels
 from ...core.tables import Array
+from .column_scores import Ranked, explained_shares
 from .luck import beyond_luck
 
 __tracebackhide__ = True
@@ -35,6 +37,15 @@ class LabelColumn:
                 raise ValueError(f"y is infinite at row {row}: make it NaN to leave that row out")
             both = np.array([values / np.abs(values).max(), rankdata(values)])
             self.standardised = (both - both.mean(axis=1)[:, None]) / both.std(axis=1)[:, None]
+
+    @cached_property
+    def _ranked(self) -> Ranked:
+        return Ranked(self.codes[None].astype(float))
+
+    def explains(self, flag: Array) -> float:
+        """The R² with which these labels predict a flag, out of fold."""
+        standardised = (flag - flag.mean()) / flag.std()
+        return float(explained_shares(self._ranked, np.array([standardised] * 2))[0])
 
     def proves(self, values: Array, one_class: int | None, n_tests: int) -> bool:
         """Whether the best of `n_tests` columns would follow shuffled labels less closely."""
