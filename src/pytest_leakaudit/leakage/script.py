@@ -12,9 +12,8 @@ from ..core.seeds import Rng, resolve_seed
 from ..core.settings import Tolerance, resolve_n_jobs, resolve_tolerance
 from ..core.tables import Array, as_array, as_names
 from ..core.text import first_few
-from .engine.script.findings import Check, ScriptFinding, place
-from .engine.script.judge import ScriptJudge
-from .engine.script.probing import ScriptOptions
+from .engine.script.findings import Check, ScriptAudit, ScriptFinding, place
+from .engine.script.judge import judge
 from .engine.script.sizing import true_labels
 from .engine.script.verdict import conclude
 from .gain.encoding import within_unit_range
@@ -22,6 +21,7 @@ from .gain.scoring import Scoring, task_of_scoring
 from .locate import Location
 from .runners.sandbox import Sandbox, Target
 from .runners.script.evaluations import Role, Scored
+from .runners.script.job import ScriptJob
 from .runners.script.session import PRELOAD, ScriptSession
 
 __tracebackhide__ = True
@@ -199,15 +199,12 @@ def audit_no_leakage(
     ['preprocessing']
     """
     target = Target.checked(run, args, cwd)
-    tolerance, n_jobs, seed = (
-        resolve_tolerance(tolerance),
-        resolve_n_jobs(n_jobs),
-        resolve_seed(rng),
-    )
+    tolerance, n_jobs = resolve_tolerance(tolerance), resolve_n_jobs(n_jobs)
+    seed = resolve_seed(rng)
     chosen, loader_names = _read_checks(checks), _read_loaders(loaders)
-    label_names = [] if y is None else _read_names("y", y)
-    if groups is not None and len(_read_names("groups", groups)) != 1:
-        raise ValueError(f"groups must name one loaded column, got {len(as_names(groups))} names")
+    label_names, group_names = _read_names("y", y), _read_names("groups", groups)
+    if len(group_names) > 1:
+        raise ValueError(f"groups must name one loaded column, got {len(group_names)} names")
     task_of_scoring(scoring)
     budget = None if tolerance == "strict" else tolerance
 
@@ -215,16 +212,13 @@ def audit_no_leakage(
         Sandbox(target, network=network, timeout=timeout, preload=PRELOAD) as box,
         Progress(f"auditing {target.name}, runs") as progress,
     ):
-        session = ScriptSession(box, seed, loader_names, label_names, progress)
-        group_name = None if groups is None else as_names(groups)[0]
-        _check_loaded(session, {"y": label_names, "groups": [] if groups is None else [group_name]})
-        options = ScriptOptions(chosen, label_names, group_name, scoring, budget, n_jobs)
-        judge = ScriptJudge(session, options)
-        judge.judge()
-        conclusion = conclude(judge)
-        evaluations = tuple(
-            _evaluation(one, session, one in judge.judged) for one in session.evaluations
-        )
+        job = ScriptJob(box.store, seed, loader_names, label_names, target.defined_in)
+        session = ScriptSession(box, job, progress)
+        _check_loaded(session, y=label_names, groups=group_names)
+        found = ScriptAudit(session, chosen, group_names, scoring, budget, n_jobs)
+        judge(found)
+        conclusion = conclude(found)
+        evaluations = [_evaluation(e, session, e in found.judged) for e in session.evaluations]
 
     return ScriptResult(
         verdict=conclusion.verdict,
@@ -232,10 +226,10 @@ def audit_no_leakage(
         advice=conclusion.advice,
         notes=tuple(dict.fromkeys([*conclusion.notes, *box.refusals])),
         name=target.name,
-        findings=tuple(judge.findings),
-        _evaluations=evaluations,
+        findings=tuple(found.findings),
+        _evaluations=tuple(evaluations),
         checks=chosen,
-        scoring=judge.scoring_name,
+        scoring=next((f.scoring for f in reversed(found.findings) if f.scoring), None),
         tolerance=tolerance,
         n_runs=session.n_runs,
         seed=seed,
@@ -253,37 +247,33 @@ def _read_checks(checks: Any) -> tuple[Check, ...]:
 
 
 def _read_loaders(loaders: Any) -> list[str]:
-    names = [
-        f"{one.__module__}.{one.__qualname__}" if hasattr(one, "__qualname__") else one
-        for one in as_names(loaders)
-    ]
-    for name in names:
-        if not (
-            isinstance(name, str) and all(map(str.isidentifier, name.replace(":", ".").split(".")))
-        ):
+    names = []
+    for one in as_names(loaders):
+        name = f"{one.__module__}.{one.__qualname__}" if hasattr(one, "__qualname__") else one
+        dotted = name.replace(":", ".") if isinstance(name, str) else ""
+        if not all(map(str.isidentifier, dotted.split("."))):
             raise TypeError(f'loaders must be dotted names such as "project.db.load", got {name!r}')
-    return list(map(str, names))
+        names.append(dotted)
+    return names
 
 
 def _read_names(argument: str, given: Any) -> list[Hashable]:
-    names = [] if hasattr(given, "shape") else as_names(given)
-    if not names or not all(isinstance(name, str | int) for name in names):
+    names = [] if given is None or hasattr(given, "shape") else as_names(given)
+    if given is not None and not (names and all(isinstance(name, str | int) for name in names)):
         got = type(given).__name__  # its values may be the user's rows
         raise TypeError(f"{argument} must name columns of what the script loads, got a {got}")
     return names
 
 
-def _check_loaded(session: ScriptSession, arguments: dict[str, list[Hashable]]) -> None:
-    loaded = list(
-        dict.fromkeys(str(name) for source in session.sources.all for name in source.columns)
-    )
+def _check_loaded(session: ScriptSession, **arguments: list[Hashable]) -> None:
+    sources = session.sources
     for argument, names in arguments.items():
-        for name in names:
-            if loaded and not session.sources.named(name):
-                raise ValueError(
-                    f"{argument}={name!r} is not a column that {session.name} loads: "
-                    f"it has {first_few(loaded, 12)}"
-                )
+        for name in (name for name in names if sources.all and not sources.named(name)):
+            loaded = list(dict.fromkeys(map(str, sources.columns(sources.rows))))
+            raise ValueError(
+                f"{argument}={name!r} is not a column that {session.name} loads: "
+                f"it has {first_few(loaded, 12)}"
+            )
 
 
 def _evaluation(one: Scored, session: ScriptSession, judged: bool) -> Evaluation:
@@ -300,9 +290,9 @@ def _evaluation(one: Scored, session: ScriptSession, judged: bool) -> Evaluation
     if y_prob is not None and y_prob.shape[1:] in ((1,), (2,)):
         y_prob = y_prob[:, -1]
     y_pred = made.get("predict", next(iter(made.values()), None))
-    source = session.sources.describe(one.loaded) or None
+    source, n_rows = session.sources.describe(one.loaded) or None, one.first_call.n_rows
     return Evaluation(
-        one.role, one.location, one.model, source, one.n_rows, judged, y_true, y_pred, y_prob
+        one.role, one.location, one.model, source, n_rows, judged, y_true, y_pred, y_prob
     )
 
 

@@ -1,19 +1,17 @@
 """Find the columns behind a label that no one column determines, by changing them in turn."""
 
-from collections import deque
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable
 
 import numpy as np
 
 from ....core.columns import holds_dates
 from ....core.seeds import generator
-from ...probes.feature_probes import ChangeRows
 from ...runners.script.agreement import as_numbers
-from ...runners.script.calls import LabelColumns, Plan
 from ...runners.script.evaluations import Scored
 from ...runners.script.session import ScriptSession
-from ...runners.script.sources import Edit, distinct_rows
+from ...runners.script.sides import ScriptLabel
+from ...runners.script.sources import Edit, EditStep, distinct_rows
+from .checks import Names, halving
 
 # Enough to find two columns among sixty by halving.
 _MOST_RUNS = 24
@@ -21,64 +19,34 @@ _STREAM = 10
 _GLANCE = 20
 
 
-@dataclass(frozen=True)
-class DerivedLabel:
-    """`columns` are changed as the label. Other `inputs` of it are features of their row too."""
-
-    columns: LabelColumns
-    inputs: LabelColumns
-    leads: bool  # a row's label is made from other rows, as by `shift(-1)`
-
-
-def find_derived_label(
-    session: ScriptSession, one: Scored, given: Sequence[Hashable]
-) -> DerivedLabel | None:
-    if not one.knows_training:
-        return None
-    sources, fit = session.sources, one.fits[-1]
-    trained = session.recording.origins[fit.key].rows
-    assert trained is not None
-    rng = generator(session.seed, _STREAM)
-    loaded = distinct_rows(trained)
-    rows = np.sort(rng.permutation(loaded)[: max(2, len(loaded) // 4)])
+def find_derived_label(session: ScriptSession, one: Scored) -> list[ScriptLabel]:
+    """The label, if it is found."""
+    if not one.knows_training or (trained := (fit := one.fits[-1]).origin.rows) is None:
+        return []
+    sources, loaded = session.sources, distinct_rows(trained)
+    rows = np.sort(generator(session.seed, _STREAM).permutation(loaded)[: max(2, len(loaded) // 4)])
     untouched = ~np.isin(trained, rows)
-    before = as_numbers(session.value(fit.values["y"]))
+    before = as_numbers(session.value(fit, "y"))[untouched]
+    leads: dict[Hashable, bool] = {}  # for each column that is found
+    features: set[Hashable] = set()  # those of them that reach X too
 
-    names = list(dict.fromkeys(name for source in sources.holding(rows) for name in source.columns))
-    wanted = {name for each in given for name in sources.named(each)}
-    names = [name for name in names if name in wanted] or [
-        name for name in names if not holds_dates(sources.cells(name, rows[:_GLANCE]))
-    ]
-    waiting = deque([[name] for name in names] if wanted else _halves(names))
-    found: dict[Hashable, tuple[bool, bool]] = {}
-    for _ in range(_MOST_RUNS):
-        if not waiting:
-            break
-        group, edits = waiting.popleft(), {}
-        for source in sources.holding(rows):
-            own = rows[source.holds(rows)] - source.start
-            chosen = np.array([name in group for name in source.columns])
-            edits[source.number] = Edit([ChangeRows("shuffled", own, chosen=chosen, among=own)])
-        fits = {key: {} for key, call in session.recording.calls.items() if call.kind == "fit"}  # type: ignore[var-annotated]
-        (run,) = session.replay([Plan(edits, fits, awaited=frozenset([fit.key]))])
-        session.progress.advance()
-        call = run.calls.get(fit.key)
-        if call is not None and call.values["y"] == fit.values["y"]:
-            continue
-        if len(group) > 1:
-            waiting += _halves(group)
-        elif call is not None and call.n_rows == fit.n_rows and call.index == fit.index:
-            after = as_numbers(session.value(call.values["y"]))
-            leads = after.shape != before.shape or not np.allclose(
-                after[untouched], before[untouched], equal_nan=True
-            )
-            found[group[0]] = leads, call.values["X"] != fit.values["X"]
-    if waiting or not found:
-        return None
-    only_label = [name for name, (_, is_feature) in found.items() if not is_feature]
-    columns = tuple(found if wanted else only_label or found)
-    return DerivedLabel(columns, tuple(found), any(found[name][0] for name in columns))
+    def changes_label(names: Names) -> bool:
+        (call,) = session.given(Edit([EditStep("shuffled", rows, names, rows)]), fit)
+        if call and call.values["y"] == fit.values["y"]:
+            return False
+        if call and len(names) == 1 and (call.n_rows, call.index) == (fit.n_rows, fit.index):
+            after = as_numbers(session.value(call, "y"))[untouched]
+            same = after.shape == before.shape and np.allclose(after, before, equal_nan=True)
+            leads[names[0]] = not same
+            features.update(names if call.values["X"] != fit.values["X"] else ())
+        return True
 
-
-def _halves(names: list[Hashable]) -> list[list[Hashable]]:
-    return [half for half in (names[len(names) // 2 :], names[: len(names) // 2]) if half]
+    names, wanted = sources.columns(rows), sources.named(*session.label_names)
+    groups = [[name] for name in names if name in wanted]
+    if not groups:
+        names = [name for name in names if not holds_dates(sources.cells(name, rows[:_GLANCE]))]
+        groups = [names[len(names) // 2 :], names[: len(names) // 2]]
+    if any(group[1:] for group in halving(groups, changes_label, _MOST_RUNS)) or not leads:
+        return []
+    columns = tuple(leads if wanted else [name for name in leads if name not in features] or leads)
+    return [ScriptLabel(columns, tuple(leads), any(leads[name] for name in columns))]

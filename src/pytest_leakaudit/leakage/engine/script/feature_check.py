@@ -1,10 +1,9 @@
 """Change the features of some held-out rows of a script, and watch all other rows."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,20 +11,18 @@ from scipy import sparse
 from ....core.hashing import hash_cells
 from ....core.tables import Rows, column_names, is_missing
 from ...probes.cell_changes import Change
-from ...probes.feature_probes import ChangeRows, Features
-from ...runners.script.outputs import ROWS_LOST
-from ...runners.script.runner import FeatureTrial, ScriptRunner
-from ...runners.script.sources import Edit
-from ...trials import Probe, Trial
+from ...probes.feature_probes import Features
+from ...runners.script.outputs import ROWS_LOST, ScriptTrial
+from ...runners.script.runner import ScriptRunner
+from ...runners.script.sources import EditStep, recurs
 from ..investigation import Investigation
-from .time_order import TimeOrder
+from .checks import Names, ScriptCheck, halving
 
 __tracebackhide__ = True
 
-Names = list[Hashable]
-
-# Runs that may be spent on finding the columns in which a script refuses a change.
-_MOST_RETRIES = 16
+# Runs that may be spent on finding the columns in which a script refuses a change: of values that
+# it has accepted in other rows, and of new ones.
+_RETRIES, _RETRIES_BEYOND = 16, 4
 # No script makes dummies of a table this wide.
 _WIDEST_WITH_CATEGORIES = 200
 # A model's input this much wider than the loaded table may hold a vocabulary.
@@ -36,250 +33,160 @@ _GLANCE = 100
 _NUMBER = re.compile(r"\W{0,3}\d[\d,. ]*\D{0,6}")
 
 
-@dataclass
-class _Columns:
-    """The loaded columns that a probe may change, by what they hold."""
-
-    changeable: Names = field(default_factory=list)
-    measurements: Names = field(default_factory=list)
-    counts: Names = field(default_factory=list)  # numbers that recur, and so may be categories
-    gappy: Names = field(default_factory=list)
-    prose: Names = field(default_factory=list)
-
-
-class FeatureCheck:
+class FeatureCheck(ScriptCheck):
     """Nearly every honest script encodes categories before it splits.
 
     So probes keep each category where it first appears, and invent no new ones.
     """
 
-    def __init__(
-        self,
-        investigation: Investigation[ScriptRunner],
-        order: TimeOrder,
-        rows: Rows,
-        real: Trial,
-        spared: Collection[Hashable],
-    ) -> None:
-        self.investigation, self.runner, self.real = investigation, investigation.runner, real
-        self.sources = self.runner.session.sources
-        loaded = self.runner.feature_rows
-        self.followed, self.held_out = np.flatnonzero(loaded >= 0), rows[loaded[rows] >= 0]
-        times = order.times[self.held_out]
-        cut = np.sort(times)[len(times) // 2] if len(times) else 0
-        later = self.held_out[times >= cut]
-        self._first_appearances = np.zeros(len(loaded), dtype=bool)
+    def __init__(self, investigation: Investigation[ScriptRunner], spared: Names) -> None:
+        super().__init__(investigation)
+        label = self.sides.label
+        self.spared = {*spared, *self.sides.keys, *(label.inputs or label.columns)}
+        self.followed = np.flatnonzero(self.sides.feature_rows >= 0)
+        self.held_out = self.sides.with_features
+        self._first_appearances = np.zeros_like(self.sides.watch)
         self._own_appearances: dict[Hashable, Rows] = {}  # of columns with many categories
-        self.columns = self._sorted_columns({*spared, *order.columns}, later)
-        self.changed = later[~self._first_appearances[later]]
-        # In time, later rows may use earlier ones; and so may lagged features in any split.
-        self.watch = (
-            order.times < cut if order.is_forward else ~np.isin(np.arange(len(loaded)), later)
-        )
-        self.tried: list[Probe] = []
-        self.suspects: list[Probe] = []
+        self.changeable: Names = []
+        self._measurements: Names = []
+        self._counts: Names = []  # numbers that recur, and so may be categories
+        self._gappy: Names = []
+        self._prose: Names = []
         self.refused: Names = []  # columns in which no change could be compared
         self.loses_rows = False
 
-    def _sorted_columns(self, spared: set[Hashable], later: Rows) -> _Columns:
-        found, loaded = _Columns(), self.runner.feature_rows
-        for source in self.sources.holding(loaded[self.held_out]):
-            table = Features(self.sources.read(source))
-            profile = table.profile
+    def _sort_columns(self) -> None:
+        spared, held_out = set(self.spared), self.held_out
+        for source in self.session.sources.holding(self.sides.feature_rows[held_out]):
+            table = Features(self.session.sources.read(source))
+            profile, is_narrow = table.profile, len(source.columns) <= _WIDEST_WITH_CATEGORIES
+            categories = ~profile.numeric | (profile.discrete & ~profile.fractional)
             for j, name in enumerate(source.columns):
-                if (
-                    name in spared
-                    or not profile.varies[j]
-                    or (table.ids[j] and not self._is_measured(name))
-                ):
+                if name in spared or not profile.varies[j] or (table.ids[j] and self._is_id(name)):
                     continue
                 spared.add(name)
-                is_category = not profile.numeric[j] or (
-                    profile.discrete[j] and not profile.fractional[j]
-                )
-                if is_category and len(source.columns) <= _WIDEST_WITH_CATEGORIES:
-                    is_kept = self._keep_categories(name, later)
-                    if not (is_kept or profile.numeric[j] or self._holds(name, _NUMBER.fullmatch)):
-                        if self._holds(name, lambda text: " " in text):
-                            found.prose.append(name)
-                        continue
-                found.changeable.append(name)
-                if profile.gappy[j]:
-                    found.gappy.append(name)
-                if profile.numeric[j] and not is_category:
-                    found.measurements.append(name)
-                elif (
-                    profile.numeric[j]
-                    and len(np.unique(self.sources.cells(name, loaded[self.held_out]))) > 2
-                ):
-                    found.counts.append(name)
-        return found
+                has_room = not (categories[j] and is_narrow) or self._keep_categories(name)
+                if not (has_room or profile.numeric[j] or self._holds(name, _NUMBER.fullmatch)):
+                    self._prose += [name] if self._holds(name, lambda text: " " in text) else []
+                    continue
+                self.changeable.append(name)
+                self._gappy += [name] if profile.gappy[j] else []
+                if not categories[j]:
+                    self._measurements.append(name)
+                elif profile.numeric[j] and np.unique(self.sides.cells(name, held_out)).size > 2:
+                    self._counts.append(name)
 
-    def _is_measured(self, name: Hashable) -> bool:
+    def _is_id(self, name: Hashable) -> bool:
         """Distinct whole numbers are an id if they leave few gaps, else a price or the like."""
-        cells = self.sources.cells(name, self.runner.feature_rows[self.followed])
-        return cells.dtype.kind in "iu" and int(np.ptp(cells)) > 2 * self.sources.n_rows
+        cells = self.sides.cells(name, self.followed)
+        return cells.dtype.kind not in "iu" or int(np.ptp(cells)) <= 2 * self.session.sources.n_rows
 
-    def _keep_categories(self, name: Hashable, later: Rows) -> bool:
+    def _keep_categories(self, name: Hashable) -> bool:
         """Spare the row in which each value first appears, if that leaves rows to change."""
+        later = self.sides.later
         for rows in (self.held_out, self.followed):
-            hashes = hash_cells(self.sources.cells(name, self.runner.feature_rows[rows]))
-            firsts = rows[np.unique(hashes, return_index=True)[1]]
-            spared = self._first_appearances.copy()
-            spared[firsts] = True
-            if spared[later].sum() <= _SPARED_IN_ALL_COLUMNS * len(later):
-                self._first_appearances = spared
+            firsts = rows[np.unique(hash_cells(self.sides.cells(name, rows)), return_index=True)[1]]
+            is_first = np.isin(later, firsts)
+            n_spared = (is_first | self._first_appearances[later]).sum()
+            if n_spared <= _SPARED_IN_ALL_COLUMNS * len(later):
+                self._first_appearances[firsts] = True
                 return True
-            if 2 * np.isin(later, firsts).sum() <= len(later):
+            if 2 * is_first.sum() <= len(later):
                 self._own_appearances[name] = firsts
                 return True
         return False
 
     def _holds(self, name: Hashable, test: Callable[[str], object]) -> bool:
-        cells = self.sources.cells(name, self.runner.feature_rows[self.followed[:_GLANCE]])
+        cells = self.sides.cells(name, self.followed[:_GLANCE])
         texts = [cell for cell in cells.tolist() if isinstance(cell, str)]
         return 2 * sum(bool(test(text)) for text in texts) > len(texts)
 
-    def search(self, *, in_other_worlds: bool) -> None:
-        """Find the probes that changed something once. They are yet to be proven."""
-        columns = self.columns
-        self.refused = self._try(
-            partial(self._borrowed, "highest"), columns.changeable, _MOST_RETRIES
-        )
+    def search(self, in_other_worlds: bool) -> None:
+        self._sort_columns()
+        self.changed = self.sides.later[~self._first_appearances[self.sides.later]]
+        holdout, retries = self.runner.holdout, _RETRIES if in_other_worlds else 0
+        self.refused = self._try(partial(self._borrowed, "highest"), self.changeable, retries)
         self.loses_rows = bool(self.refused) and ROWS_LOST in self.investigation.skipped.values()
-        reached = (self.runner.reaches(probe.trial, self.runner.members) for probe in self.tried)
-        if self._may_hold_vocabulary() or not any(reached):  # texts may be all that the model gets
-            self._try(self._new_words, columns.prose, 0)
-        if in_other_worlds and not self.suspects:
-            accepted = partial(_without, unwanted=self.refused)
-            # A model that is fitted anew would notice even an empty dummy column.
-            recorded = all(
-                one.fits and all(f.is_reused for f in one.fits) for one in self.runner.members
-            )
-            counts = accepted(columns.counts) if recorded else []
-            if self._try(self._beyond, accepted(columns.measurements) + counts, 0):
-                self._try(partial(self._borrowed, "lowest"), accepted(columns.changeable), 0)
-                self._try(self._beyond, accepted(columns.measurements), 4)
-        for adds_gaps, names in ((True, columns.changeable), (False, columns.gappy)):
-            world = partial(self._loose_world, adds_gaps=adds_gaps)
-            wanted = in_other_worlds and not self.suspects
-            if not (wanted and self._try(world, _without(names, self.refused), 0)):
-                break
+        is_reached = any(self.runner.replays[p.trial].reaches(holdout) for p in self.tried)
+        if self._prose and (self._may_hold_vocabulary() or not is_reached):
+            self._try(self._new_words, self._prose)
+        # A model that is fitted anew would notice even an empty dummy column.
+        is_reused = all(one.fits and all(f.is_reused for f in one.fits) for one in holdout.members)
+        numbers = self._measurements + (self._counts if is_reused else [])
+        if self._try(self._beyond, numbers) and in_other_worlds:
+            self._try(partial(self._borrowed, "lowest"), self.changeable)
+            self._try(self._beyond, self._measurements, _RETRIES_BEYOND)
+        if in_other_worlds and self._try(partial(self._even_split, True), self.changeable):
+            self._try(partial(self._even_split, False), self._gappy)
 
-    def _try(self, probe_of: Callable[[Names], Probe], names: Names, retries: int) -> Names:
+    def _try(
+        self, trial_of: Callable[[Names], ScriptTrial], names: Names, retries: int = 0
+    ) -> Names:
         """Change these columns, or halves of them if that is refused. Returns the refused ones."""
-        waiting, refused = (
-            deque([names] if names and len(self.changed) and not self.suspects else []),
-            [],
-        )
-        while waiting:
-            names = waiting.popleft()
-            self.runner.expect([probe := probe_of(names)])
-            self.tried.append(probe)
-            if self.investigation.screen([probe]):
-                self.suspects.append(probe)
-                return []
-            if self.investigation.ran([probe]):
-                continue
-            if len(names) > 1 and retries >= 2:
-                retries -= 2
-                waiting += [names[: len(names) // 2], names[len(names) // 2 :]]
-            else:
-                refused += names
-        return refused
 
-    def _borrowed(self, change: Change, names: Names) -> Probe:
+        def is_refused(names: Names) -> bool:
+            if self.suspects or not len(self.changed):
+                return False
+            self.suspects = self.screen([self.probe(trial_of(names))])
+            return not self.investigation.ran(self.tried[-1:])
+
+        refused = halving([_without(names, self.refused)], is_refused, 1 + retries)
+        return [] if self.suspects else [name for names in refused for name in names]
+
+    def _borrowed(self, change: Change, names: Names) -> ScriptTrial:
         """Values from the held-out rows pass whatever filter or mask those rows have passed."""
-        edits = self._edits([(change, self.changed, names, self.held_out)])
-        return self._probe(self.real, f"held-out features at their {change} values", edits)
+        step = EditStep(change, self.changed, names, self.held_out)
+        return self._trial(f"held-out features at their {change} values", [step])
 
-    def _beyond(self, names: Names) -> Probe:
+    def _beyond(self, names: Names) -> ScriptTrial:
         """A minimum or a maximum moves only then. One new value is enough for a column of codes."""
-        measured = _without(names, self.columns.counts)
-        steps: list[_Step] = [
-            ("above", self.changed[::2], measured, None),
-            ("below", self.changed[1::2], measured, None),
-            ("above", self.changed[-1:], _without(names, measured), None),
+        measured = _without(names, self._counts)
+        steps = [
+            EditStep("above", self.changed[::2], measured),
+            EditStep("below", self.changed[1::2], measured),
+            EditStep("above", self.changed[-1:], _without(names, measured)),
         ]
-        return self._probe(self.real, "held-out features beyond their range", self._edits(steps))
+        return self._trial("held-out features beyond their range", steps)
 
-    def _new_words(self, names: Names) -> Probe:
-        steps: list[_Step] = []
+    def _new_words(self, names: Names) -> ScriptTrial:
+        steps = []
         for name in names:  # a text that recurs may be a category
-            cells = self.sources.cells(name, self.runner.feature_rows[self.followed])
-            _, codes, counts = np.unique(hash_cells(cells), return_inverse=True, return_counts=True)
-            single = self.followed[(counts[codes] == 1) & ~is_missing(cells)]
-            steps.append(("above", np.intersect1d(self.changed, single), [name], None))
-        edits = self._edits(steps)
-        return self._probe(self.real, "held-out texts with new words", edits, adds_words=True)
+            cells = self.sides.cells(name, self.followed)
+            single = self.followed[~recurs(hash_cells(cells)) & ~is_missing(cells)]
+            steps.append(EditStep("above", np.intersect1d(self.changed, single), [name]))
+        return self._trial("held-out texts with new words", steps, adds_words=True)
 
     def _may_hold_vocabulary(self) -> bool:
-        width = max(len(source.columns) for source in self.sources.all)
-        value, fits = (
-            self.runner.session.value,
-            [f for one in self.runner.members for f in one.fits],
-        )
-        tables = (value(fit.values["X"]) for fit in fits)
-        return bool(self.columns.prose) and (
-            not fits
-            or any(sparse.issparse(X) or len(column_names(X)) > width + _WORDS for X in tables)
-        )
+        width = max(len(source.columns) for source in self.session.sources.all) + _WORDS
+        fits = self.runner.holdout.fits
+        tables = (self.session.value(fit, "X") for fit in fits)
+        return not fits or any(sparse.issparse(X) or len(column_names(X)) > width for X in tables)
 
-    def _loose_world(self, names: Names, adds_gaps: bool) -> Probe:
+    def _even_split(self, adds_gaps: bool, names: Names) -> ScriptTrial:
         """Each column holds two values in equal shares, so held-out rows tip its median or mode.
 
         New gaps wake an imputer that this data leaves idle.
         """
-        others = np.flatnonzero(
-            self.watch & ~self._first_appearances & (self.runner.feature_rows >= 0)
-        )
-        world: list[_Step] = [("extremes", others, names, self.followed)]
-        if adds_gaps:
-            world.append(
-                (
-                    "scattered",
-                    others[:: max(1, len(others) // (4 * len(names) + 16))],
-                    _without(names, self.columns.gappy),
-                    None,
-                )
-            )
-        low, high = (
-            self._edits([*world, (change, self.changed, names, self.followed)])
-            for change in ("lowest", "highest")
-        )
-        real = FeatureTrial("evenly split features", may_raise=True, edits=low)
-        return self._probe(real, "held-out features that tip an even split", high)
+        others = self.followed[(self.sides.watch & ~self._first_appearances)[self.followed]]
+        few = others[:: max(1, len(others) // (4 * len(names) + 16))]
+        steps = [EditStep("extremes", others, names, self.followed)]
+        steps += [EditStep("scattered", few, _without(names, self._gappy))] if adds_gaps else []
+        low = EditStep("lowest", self.changed, names, self.followed)
+        high = low._replace(change="highest")
+        world = self._trial("evenly split features", [*steps, low], is_world=True)
+        return self._trial("held-out features that tip an even split", [*steps, high], world=world)
 
-    def _probe(self, real: Trial, name: str, edits: dict[int, Edit], **kinds: bool) -> Probe:
-        trial = FeatureTrial(name, may_raise=True, edits=edits, **kinds)  # type: ignore[arg-type]
-        return Probe(real, trial, self.watch, np.ones(len(self.watch), dtype=bool))
-
-    def _sparing(self, step: "_Step") -> Iterator["_Step"]:
-        change, rows, names, among = step
-        yield change, rows, _without(names, self._own_appearances), among
-        for name in (name for name in names if name in self._own_appearances):
-            yield change, np.setdiff1d(rows, self._own_appearances[name]), [name], among
-
-    def _edits(self, steps: Iterable["_Step"]) -> dict[int, Edit]:
-        changes: dict[int, list[ChangeRows]] = {}
-        for change, rows, names, among in (one for step in steps for one in self._sparing(step)):
-            loaded, wanted = self.runner.feature_rows[rows], set(names)
-            for source in self.sources.holding(loaded):
-                chosen = np.array([name in wanted for name in source.columns])
-                pool = None if among is None else self.runner.feature_rows[among]
-                own, pool = (
-                    r if r is None else r[source.holds(r)] - source.start for r in (loaded, pool)
-                )
-                if chosen.any():
-                    step = ChangeRows(change, own, chosen=chosen, among=pool)  # type: ignore[arg-type]
-                    changes.setdefault(source.number, []).append(step)
-        return {number: Edit(steps) for number, steps in changes.items()}
+    def _trial(self, name: str, steps: Iterable[EditStep], **options: Any) -> ScriptTrial:
+        """The steps count rows as the sides do, and take no heed of first appearances."""
+        loaded, own, in_sources = self.sides.feature_rows, self._own_appearances, []
+        for change, rows, names, among in steps:
+            parts = [(rows, _without(names, own))]
+            parts += [(np.setdiff1d(rows, own[one]), [one]) for one in names if one in own]
+            pool = None if among is None else loaded[among]
+            in_sources += [EditStep(change, loaded[some], columns, pool) for some, columns in parts]
+        return ScriptTrial(name, steps=in_sources, watch=self.sides.watch, **options)
 
 
-# A change, its rows and columns, and the rows that it borrows from.
-_Step = tuple[Change, Rows, Names, Rows | None]
-
-
-def _without(names: Names, unwanted: Iterable[Hashable]) -> Names:
+def _without(names: Iterable[Hashable], unwanted: Iterable[Hashable]) -> Names:
     unwanted = set(unwanted)
     return [name for name in names if name not in unwanted]

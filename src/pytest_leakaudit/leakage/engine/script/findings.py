@@ -1,11 +1,15 @@
-"""One leak in a script, and the words for it."""
+"""What the audit of a script finds, and the words for it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ....core.text import first_few
+from ...gain.scoring import Scoring
 from ...locate import Location
+from ...runners.script.evaluations import Scored
+from ...runners.script.session import ScriptSession
 
 Check = Literal["label", "preprocessing", "overlap"]
 
@@ -52,6 +56,39 @@ class Doubt:
     advice: str
 
 
+@dataclass
+class ScriptAudit:
+    """A recorded script, what the user asked of it, and what has been found so far."""
+
+    session: ScriptSession
+    checks: tuple[Check, ...]
+    groups: Sequence[Hashable]  # one name, or none
+    scoring: Scoring
+    budget: float | None
+    n_jobs: int
+
+    def __post_init__(self) -> None:
+        self.findings: list[ScriptFinding] = []
+        self.doubts: list[Doubt] = []
+        self.notes: list[str] = []
+        self.judged: list[Scored] = []
+        self.leaking: list[Scored] = []  # those of them that a leak reaches
+
+    @property
+    def has_failed(self) -> bool:
+        deltas = (finding.delta for finding in self.findings)
+        return any(self.budget is None or delta is None or delta > self.budget for delta in deltas)
+
+
+def untraced(one: Scored) -> Doubt:
+    reason = f"the rows scored at {place(one.location)} could not be traced to loaded rows"
+    return Doubt(reason, "If the script makes these rows itself, name that function in loaders=.")
+
+
+def listed(names: Sequence[Hashable]) -> str:
+    return first_few([repr(name) if isinstance(name, str) else name for name in names])
+
+
 def place(location: Location) -> str:
     cell = "" if location.cell is None else f" cell {location.cell}"
     return f"{Path(location.path).name}{cell}:{location.line}"
@@ -92,9 +129,8 @@ _ANY_PREDICTION = (
 _EACH_ROW = "Fit these steps on the training rows, and apply them unchanged to each held-out row."
 
 
-def words_for(kind: Check, reached: Iterable[tuple[str, str]]) -> tuple[str, str]:
+def words_for(kind: Check, reached: Collection[tuple[str, str]]) -> tuple[str, str]:
     """The reason and the advice, from the kinds of call and the roles that a probe reached."""
-    reached = set(reached)
     if kind == "label":
         return next((w for slot, w in _LABEL_WORDS.items() if slot in reached), _ANY_PREDICTION)
     if any(call == "fit" for call, _ in reached):

@@ -1,14 +1,13 @@
 """Whether values were made from loaded columns, row by row, and how much that proves."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ....core.columns import column_blocks, is_matrix, read_column
 from ....core.hashing import MISSING, hash_cells
-from ....core.tables import Array, Rows, Table, n_rows, take_rows
+from ....core.tables import Array, Rows, Table, n_rows
 from .sources import Sources
 
 # Runs of neighbours show whether a column is sorted, and so agrees with wrong rows too.
@@ -17,7 +16,7 @@ _RUNS, _RUN = 8, 32
 PROOF_BITS = 24
 
 
-def spread_positions(rows: Rows) -> Rows:
+def sampled(rows: Rows) -> Rows:
     """A sample of the positions that hold a loaded row."""
     loaded = np.flatnonzero(rows >= 0)
     if len(loaded) <= _RUNS * _RUN:
@@ -35,10 +34,7 @@ def as_numbers(table: Table) -> Array:
     blocks = column_blocks(table)
     matrix = np.empty((n_rows(table), sum(len(positions) for positions, _ in blocks)))
     for positions, block in blocks:
-        if is_matrix(block):
-            matrix[:, positions] = block
-        else:
-            matrix[:, positions[0]] = _column_as_numbers(block)
+        matrix[:, positions] = block if is_matrix(block) else _column_as_numbers(block)[:, None]
     return matrix
 
 
@@ -50,23 +46,18 @@ def _column_as_numbers(block: Table) -> Array:
     return np.where(hashes == MISSING, np.nan, hashes >> np.uint64(11))
 
 
-def loaded_numbers(sources: Sources, rows: Rows) -> tuple[list[Hashable], Array]:
-    """The names and cells of all columns that these rows have."""
-    places: dict[Hashable, int] = {}
-    pieces = []
-    for source in sources.holding(rows):
-        held = source.holds(rows)
-        cells = as_numbers(take_rows(sources.read(source), rows[held] - source.start))
-        columns = [places.setdefault(name, len(places)) for name in source.columns]
-        pieces.append((np.ix_(held, np.array(columns)), cells[:, : len(columns)]))
+def loaded_numbers(sources: Sources, rows: Rows) -> Array:
+    """The cells of these rows, in all of `sources.columns(rows)`."""
+    places = {name: place for place, name in enumerate(sources.columns(rows))}
     matrix = np.full((len(rows), len(places)), np.nan)
-    for place, cells in pieces:
-        matrix[place] = cells
-    return list(places), matrix
+    for source in sources.holding(rows):
+        cells = as_numbers(sources.take(source, rows))[:, : len(source.columns)]
+        columns = np.array([places[name] for name in source.columns])
+        matrix[np.ix_(source.holds(rows), columns)] = cells
+    return matrix
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(NamedTuple):
     """One entry for each loaded column."""
 
     holds: Array  # the values are a recoding of it, or rise or fall with it
@@ -101,11 +92,9 @@ class SortedColumns:
             -np.log2(equal_by_chance) * n_tied,
             is_monotone * turns * (n_tied + n_rising) / len(codes),
         )
-        is_equal = np.isclose(self._matrix, values[:, None], rtol=1e-6, atol=0).all(axis=0)
+        is_equal: Any = np.isclose(self._matrix, values[:, None], rtol=1e-6, atol=0).all(axis=0)
         bits = np.maximum(bits, is_equal * np.count_nonzero(moves) * (1 + np.log2(len(counts))))
-        return Agreement(
-            holds, np.asarray(is_equal), n_rising + 1 == len(counts), np.where(holds, bits, 0)
-        )
+        return Agreement(holds, is_equal, n_rising + 1 == len(counts), np.where(holds, bits, 0))
 
 
 def is_made_from(values: Table, cells: Table) -> bool:

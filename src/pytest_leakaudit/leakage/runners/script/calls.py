@@ -6,15 +6,25 @@ from typing import Any, Literal
 
 from ....core.tables import Rows
 from ...locate import Location
-from .sources import Edit, Source
+from .sources import NO_ROWS, Edit, Source
 
-CallKind = Literal["load", "split", "resample", "fit", "predict", "metric"]
-
-# Stands among the fits of a model that was fitted without labels, such as an outlier detector.
-UNLABELLED_FIT = "unlabelled"
+CallKind = Literal["load", "split", "concat", "resample", "fit", "predict", "metric"]
 
 # The columns that a label is made from.
 LabelColumns = tuple[Hashable, ...]
+
+# The roles of the values that a fit is compared by.
+INPUTS = ("X", "y", "weights", "settings")
+
+
+@dataclass(eq=False)
+class Origin:
+    """The loaded rows that a recorded call got. A row that a resampler made is negative."""
+
+    rows: Rows | None = None
+    label_rows: Rows | None = None  # differ from `rows` for a shifted label, or one from elsewhere
+    labels: tuple[LabelColumns, ...] = ()  # likeliest first
+    sides: tuple[Rows, ...] = ()  # what a split or a resampler returned
 
 
 @dataclass(eq=False)
@@ -30,38 +40,29 @@ class Call:
     site: str
     location: Location
     name: str
+    is_fold: bool  # made by `cross_val_score` or the like, which keeps the model to itself
     n_rows: int = 0
     values: dict[str, str] = field(default_factory=dict)
-    index: str | None = None  # the stored identities of its rows, if they had any
+    origin: Origin = field(default_factory=Origin)  # in the recording only
+    index: str = ""  # the stored identities of its rows, if they had any
     owns_index: bool = False  # they are those of the table itself, not of a neighbour
     trusts_index: bool = False  # also so if they come from a split that had to go by them
     fits: tuple[str, ...] = ()  # the fits that shaped the model that predicts
-    is_reused: bool = False  # its model, or its choice of rows, is the recorded one
+    is_reused: bool = False  # its model is the recorded one
     score: float | None = None  # what a metric returned
     is_swapped: bool = False  # a metric that got the predictions first
-    is_fold: bool = False  # made by `cross_val_score` or the like, which keeps the model to itself
-
-
-@dataclass(eq=False)
-class Origin:
-    """The loaded rows that a recorded call got. A row that a resampler made is negative."""
-
-    rows: Rows | None = None
-    label_rows: Rows | None = None  # differ from `rows` for a shifted label, or one from elsewhere
-    labels: tuple[LabelColumns, ...] = ()  # likeliest first
-    sides: tuple[Rows, ...] = ()  # what a split or a resampler returned
 
 
 @dataclass(frozen=True)
 class Plan:
     """What a replay changes, and the work that it may spare."""
 
-    edits: Mapping[int, Edit] = field(default_factory=dict)  # by the number of the source
+    edit: Edit = field(default_factory=Edit)
     # A fit takes the recorded model if these of its `values` are as given: always, for none.
     reuse: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    recalled: frozenset[str] = frozenset()  # predictions that a recorded model need not repeat
     awaited: frozenset[str] = frozenset()  # the run ends after these calls
-    gates: frozenset[str] = frozenset()  # sites of metrics that return their recorded score
+    recalled: frozenset[str] = frozenset()  # predictions that a recorded model need not repeat
+    scores: Mapping[str, float] = field(default_factory=dict)  # what these metrics are to return
     traced: bool = False
 
 
@@ -71,10 +72,5 @@ class ScriptRun:
     error: str | None = None
     realigned: bool = False  # a split got other rows than recorded, and told them by their index
     trace: Any = None
-
-
-@dataclass(eq=False)
-class Recording(ScriptRun):
-    sources: list[Source] = field(default_factory=list)
-    origins: dict[str, Origin] = field(default_factory=dict)
-    confuses_twins: bool = False  # some rows were found by values that several loaded rows share
+    sources: list[Source] = field(default_factory=list)  # in the recording only
+    confused: Rows = field(default_factory=lambda: NO_ROWS)  # may have been taken for each other

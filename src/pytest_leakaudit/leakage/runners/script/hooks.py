@@ -1,4 +1,7 @@
-"""Hand the calls that we follow to the recorder of the run. Only the sandbox installs these."""
+"""Hand the calls that we follow to their stand-ins. Only the sandbox installs these hooks.
+
+A stand-in gets the journal of the run and the original function, and then the call's arguments.
+"""
 
 import builtins
 import fnmatch
@@ -6,7 +9,7 @@ import functools
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
@@ -14,135 +17,125 @@ from typing import Any
 import narwhals
 
 from ..sandbox import on_import
+from . import estimators, metrics, splits
+from .journal import Function, Journal, NotFollowed
+from .loads import load
 
-Handler = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+# That of the run under way.
+journal: Journal | None = None
 
-# The recorder's entry, while a run is under way.
-handler: Handler | None = None
 
-# What the recorder does with each function. A "delegate" makes calls on the script's behalf.
-_FUNCTIONS = {
-    "pandas": {"read_*": "load", "concat": "concat"},
-    "polars": {"read_*": "load", "scan_*": "load"},
-    "numpy": {"load": "load", "loadtxt": "load", "genfromtxt": "load"},
-    "pyarrow.parquet": {"read_table": "load"},
-    "pyarrow.csv": {"read_csv": "load"},
-    "seaborn": {"load_dataset": "load"},
-    "sklearn.datasets": {"load_*": "load", "fetch_*": "load", "make_*": "load"},
-    "sklearn.model_selection": {"train_test_split": "split_tables", "cross_val*": "folds"},
-    "sklearn.model_selection._validation": {"_score": "score"},
-    "sklearn.utils": {"resample": "split_tables", "shuffle": "split_tables"},
-}
-_METHODS = {
+def _cross_validate(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Its folds count as the script's own."""
+    followed = splits.split, estimators.fit, estimators.predict, metrics.score, _cross_validate
+    with journal.inside(busy=False, delegated=followed, in_folds=True):
+        return original(*args, **kwargs)
+
+
+def _delegate(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A library's function that makes a call or two on the script's behalf."""
+    followed = splits.duplicated, estimators.predict, metrics.metric, _delegate
+    with journal.inside(busy=False, delegated=followed, in_folds=False):
+        return original(*args, **kwargs)
+
+
+# The stand-ins for the functions of a module or class.
+_STAND_INS: dict[str, dict[str, Function]] = {
+    "numpy": {"load": load, "loadtxt": load, "genfromtxt": load},
+    "pandas": {"read_*": load, "concat": splits.concat},
     "pandas:DataFrame": {
-        "sample": "sample",
-        "duplicated": "duplicated",
-        "drop_duplicates": "delegate",
-        "reset_index": "reset_index",
+        "sample": splits.sample,
+        "duplicated": splits.duplicated,
+        "drop_duplicates": _delegate,
+        "reset_index": splits.reset_index,
     },
-    "pandas:Series": {"sample": "sample"},
-    "pandas.core.groupby:GroupBy": {"sample": "sample"},
-    "polars:DataFrame": {"unique": "choose_polars", "sample": "choose_polars"},
-    "sklearn.metrics._scorer:_BaseScorer": {"__call__": "scorer"},
+    "pandas:Series": {"sample": splits.sample},
+    "pandas.core.groupby:GroupBy": {"sample": splits.sample_groups},
+    "polars": {"read_*": load, "scan_*": load},
+    "polars:DataFrame": {"unique": splits.choose_polars, "sample": splits.choose_polars},
+    "pyarrow.parquet": {"read_table": load},
+    "pyarrow.csv": {"read_csv": load},
+    "seaborn": {"load_dataset": load},
+    "sklearn.datasets": {"load_*": load, "fetch_*": load, "make_*": load},
+    "sklearn.metrics": {"*": metrics.metric},
+    "sklearn.metrics._scorer:_BaseScorer": {"__call__": metrics.scorer},
+    "sklearn.model_selection": {"train_test_split": splits.divide, "cross_val*": _cross_validate},
+    "sklearn.model_selection._validation": {"_score": metrics.score},
+    "sklearn.utils": {"resample": splits.divide, "shuffle": splits.divide},
 }
 # In every class, whoever defines it.
-_ESTIMATOR_METHODS = {
-    "fit": "fit",
-    "partial_fit": "fit",
-    "predict": "predict",
-    "predict_proba": "predict",
-    "decision_function": "predict",
-    "score": "score",
-    "fit_resample": "resample",
-    "split": "split",
-    "from_estimator": "delegate",
-    "from_predictions": "delegate",
+_METHODS: dict[str, Function] = {
+    **dict.fromkeys(["fit", "partial_fit"], estimators.fit),
+    **dict.fromkeys(["predict", "predict_proba", "decision_function"], estimators.predict),
+    **dict.fromkeys(["from_estimator", "from_predictions"], _delegate),
+    "score": metrics.score,
+    "fit_resample": splits.resample,
+    "split": splits.split,
 }
-TRUTH_PARAMETERS = ("y_true", "y1", "labels_true")
 
 
 @functools.cache
 def install() -> None:
-    for name, patterns in _FUNCTIONS.items():
-        on_import(name, functools.partial(_hook_functions, patterns=patterns))
-    for place, methods in _METHODS.items():
-        on_import(place.partition(":")[0], functools.partial(_hook_methods, place, methods))
-    on_import("sklearn.metrics", _hook_metrics)
+    for place in _STAND_INS:
+        on_import(place.partition(":")[0], functools.partial(_hook_place, place))
     # Its first use reads the metadata of every installed package, which no run need repeat.
     narwhals.from_native(object(), pass_through=True)
     for kind in set(_subclasses(object)):
         _hook_class(kind)
     build_class = builtins.__build_class__
-
-    def build_hooked_class(*args: Any, **kwargs: Any) -> Any:
-        return _hook_class(build_class(*args, **kwargs))
-
-    builtins.__build_class__ = build_hooked_class
+    builtins.__build_class__ = lambda *args, **kwargs: _hook_class(build_class(*args, **kwargs))
 
 
-def hooked(original: Callable[..., Any], action: str) -> Callable[..., Any]:
+def hooked(original: Function, stand_in: Function) -> Function:
     @functools.wraps(original)
     def hook(*args: Any, **kwargs: Any) -> Any:
-        return _dispatch(action, original, args, kwargs)
+        return _dispatch(stand_in, original, *args, **kwargs)
 
     return hook
 
 
-def _dispatch(
-    action: str, original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    # A function of its own, so that a user's class can be pickled by value without the recorder.
-    return original(*args, **kwargs) if handler is None else handler(action, original, args, kwargs)
+def _dispatch(stand_in: Function, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    # A function of its own, so that a user's class can be pickled by value without the journal.
+    if journal is not None and journal.state.busy and stand_in is estimators.predict:
+        return estimators.outermost(journal, functools.partial(original, *args, **kwargs))
+    if journal is None or not journal.follows(stand_in):
+        return original(*args, **kwargs)
+    with journal.inside(busy=True):
+        with suppress(NotFollowed):
+            outcome = stand_in(journal, original, *args, **kwargs)
+            journal.stop_if_done()
+            return outcome
+        return original(*args, **kwargs)
 
 
-def hook_function(module: Any, name: str, action: str) -> None:
-    """Replace a function where it is published and where it is defined."""
-    original = getattr(module, name)
-    hook = hooked(original, action)
-    setattr(module, name, hook)
-    home = sys.modules.get(getattr(original, "__module__", ""))
-    if getattr(home, name, None) is original:
-        setattr(home, name, hook)
-    with suppress(AttributeError, TypeError):  # lets pickle find the original, which scorers hold
-        original.__qualname__ += ".__wrapped__"
-
-
-def _hook_functions(module: ModuleType, patterns: dict[str, str]) -> None:
-    for pattern, action in patterns.items():
-        for name in fnmatch.filter(list(vars(module)), pattern):
-            if inspect.isroutine(getattr(module, name)):
-                hook_function(module, name, action)
-
-
-def _hook_methods(place: str, methods: dict[str, str], module: ModuleType) -> None:
-    owner = pkgutil.resolve_name(place)
-    for name, action in methods.items():
-        setattr(owner, name, hooked(getattr(owner, name), action))
-
-
-def _hook_metrics(module: ModuleType) -> None:
-    for name, function in list(vars(module).items()):
-        if isinstance(function, FunctionType):
-            first = inspect.unwrap(function).__code__.co_varnames[:1]
-            if first and first[0] in TRUTH_PARAMETERS:
-                hook_function(module, name, "metric")
+def _hook_place(place: str, module: ModuleType) -> None:
+    """Replace each function where it is published and where it is defined."""
+    owner = pkgutil.resolve_name(place) if ":" in place else module
+    for pattern, stand_in in _STAND_INS[place].items():
+        for name in fnmatch.filter(vars(owner), pattern) if "*" in pattern else [pattern]:
+            original = getattr(owner, name)
+            if (metrics.is_metric if pattern == "*" else inspect.isroutine)(original):
+                setattr(owner, name, hook := hooked(original, stand_in))
+                home = sys.modules.get(getattr(original, "__module__", ""))
+                if getattr(home, name, None) is original:
+                    setattr(home, name, hook)
+                    with suppress(AttributeError, TypeError):  # lets a scorer be pickled
+                        original.__qualname__ += ".__wrapped__"  # type: ignore[union-attr]
 
 
 def _hook_class(kind: Any) -> Any:
-    if not isinstance(kind, type):
-        return kind
-    for name in _ESTIMATOR_METHODS.keys() & vars(kind).keys():
-        method, action = vars(kind)[name], _ESTIMATOR_METHODS[name]
+    for name in _METHODS.keys() & vars(kind).keys() if isinstance(kind, type) else ():
+        method, stand_in = vars(kind)[name], _METHODS[name]
         is_splitter = hasattr(kind, "get_n_splits") or kind.__module__.startswith("sklearn.model_")
-        if action == "split" and not is_splitter:
+        if name == "split" and not is_splitter:
             continue
-        if action == "delegate":
+        if stand_in is _delegate:
             if isinstance(method, classmethod) and kind.__module__.startswith("sklearn.metrics"):
-                setattr(kind, name, classmethod(hooked(method.__func__, action)))
+                setattr(kind, name, classmethod(hooked(method.__func__, stand_in)))
         elif isinstance(method, FunctionType):
-            setattr(kind, name, hooked(method, action))
+            setattr(kind, name, hooked(method, stand_in))
         elif isinstance(getattr(method, "fn", None), FunctionType):  # scikit-learn's `available_if`
-            method.fn = hooked(method.fn, action)
+            method.fn = hooked(method.fn, stand_in)
     return kind
 
 

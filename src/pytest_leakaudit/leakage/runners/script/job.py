@@ -1,45 +1,43 @@
 """One run of a script, as the sandbox does it in a child process."""
 
 import pkgutil
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ....core.seeds import seeded_globals
 from ...locate import Tracer
 from .. import sandbox
 from . import hooks
-from .calls import Plan, Recording, ScriptRun
-from .journal import RECORDED_CALLS, Enough, Journal
-from .recorder import CallRecorder
-
-Function = Callable[..., Any]
+from .calls import Origin, Plan, ScriptRun
+from .journal import RECORDED_CALLS, Enough, Function, Journal
+from .loads import load
 
 
 @dataclass(frozen=True)
 class ScriptJob:
-    """Records, or replays a `plan`. `package` is the folder of a callable's own package."""
+    """Records, or replays a `plan`. A callable was `defined_in` a file."""
 
     store: sandbox.Store
     seed: int
-    loaders: tuple[str, ...]
-    label_names: tuple[Hashable, ...]
-    package: str | None
+    loaders: Sequence[str]
+    label_names: Sequence[Hashable]
+    defined_in: Path | None
     plan: Plan | None = None
 
     def __call__(self, run_target: Function) -> ScriptRun:
         hooks.install()
-        journal = Journal(self.store, self.plan, self.package, self.label_names)
+        journal = Journal(self.store, self.plan, self.defined_in, self.label_names)
         run, on_define = journal.run, self._hook_loaders()
-        with ExitStack() as stack:
-            stack.enter_context(seeded_globals(self.seed))
+        with seeded_globals(self.seed), ExitStack() as stack:
             sandbox.on_import("torch", lambda torch: torch.manual_seed(self.seed))
             if journal.plan.traced:
                 journal.tracer = stack.enter_context(Tracer())
-            hooks.handler = CallRecorder(journal).handle
-            stack.callback(setattr, hooks, "handler", None)
+            hooks.journal = journal
+            stack.callback(setattr, hooks, "journal", None)
             try:
                 run_target(on_define=on_define)
             except Enough:
@@ -49,25 +47,24 @@ class ScriptJob:
                     raise
                 run.error = f"{failure.__cause__!r:.200}"
         run.trace = journal.tracer and journal.tracer.trace
-        if isinstance(run, Recording):
-            self.store[RECORDED_CALLS] = run.calls
-            run.sources, run.origins = journal.sources.all, journal.origins
-            run.confuses_twins = journal.lineage.guesser.confuses_twins
+        if journal.is_recording:  # replays need no origins, which are large
+            bare = {key: replace(call, origin=Origin()) for key, call in run.calls.items()}
+            self.store[RECORDED_CALLS] = bare
+            run.sources, run.confused = journal.sources.all, journal.lineage.guesser.confused
         return run
 
     def _hook_loaders(self) -> dict[str, Function]:
         """Hook the user's loaders in their modules, or where the script itself defines them."""
-        for dotted in self.loaders:
-            parts = dotted.replace(":", ".").split(".")
-            for cut in range(1, len(parts)):
-                sandbox.on_import(".".join(parts[:cut]), partial(_hook_loader, parts[cut:]))
-        names = (dotted.replace(":", ".").rpartition(".")[2] for dotted in self.loaders)
-        return dict.fromkeys(names, partial(hooks.hooked, action="load"))
+        paths = [dotted.split(".") for dotted in self.loaders]
+        for path in paths:
+            for cut in range(1, len(path)):
+                sandbox.on_import(".".join(path[:cut]), partial(_hook_loader, path[cut:]))
+        return {path[-1]: partial(hooks.hooked, stand_in=load) for path in paths}
 
 
 def _hook_loader(path: list[str], module: Any) -> None:
     with suppress(AttributeError):  # it lies in a submodule, which is hooked when it is imported
         owner = pkgutil.resolve_name(f"{module.__name__}:{'.'.join(path[:-1])}")
         is_static = isinstance(vars(owner).get(path[-1]), staticmethod | classmethod)
-        hook = hooks.hooked(getattr(owner, path[-1]), "load")
+        hook = hooks.hooked(getattr(owner, path[-1]), load)
         setattr(owner, path[-1], staticmethod(hook) if is_static else hook)

@@ -5,8 +5,10 @@ import hashlib
 import linecache
 import os
 import sys
+import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -14,63 +16,74 @@ from typing import Any
 import numpy as np
 
 from ....core.hashing import hash_cells, hash_rows
-from ....core.parallel import is_user_file
-from ....core.tables import (
-    Array,
-    Table,
-    as_table,
-    column_names,
-    has_counting_index,
-    index_of,
-    is_frame,
-    is_pandas,
-    n_rows,
-)
+from ....core.tables import Array, Table, as_table, has_counting_index, index_of, n_rows
+from ....core.user_code import is_user_file
 from ...locate import Location
 from ..sandbox import Store, notebook_cell
-from .calls import Call, CallKind, Plan, Recording, ScriptRun
+from .calls import Call, CallKind, Origin, Plan, ScriptRun
 from .lineage import Lineage
-from .models import Setup
-from .sources import Source, Sources
+from .models import digest
+from .sources import Sources
+
+Function = Callable[..., Any]
 
 RECORDED_CALLS = "recorded calls"
-# What reading a table of very odd cells raises. Its rows then count as not traced.
-UNREADABLE = (TypeError, ValueError, OverflowError)
 
 _OWN_CODE = str(Path(__file__).parents[3]) + os.sep
 # Leave-one-out and minibatches repeat one line without end. Later turns run unobserved.
 _MOST_TURNS = 256
+# A line whose rows could not be traced this often, such as a minibatch's, is left alone.
+_MOST_FAILURES = 3
 
 
 class Enough(BaseException):
     """Ends a replay that has made all the calls that it was run for."""
 
 
+class NotFollowed(Exception):
+    """Raised by a stand-in before it has done anything, to have the original called instead."""
+
+
+class _State(threading.local):
+    busy = False  # inside a call that is recorded as one
+    delegated: Sequence[Function] = ()  # the stand-ins that a library may reach for the script
+    in_folds = False  # that library cross-validates
+    made: list[Any] | None = None  # the outermost predictions of the call under way
+    recalled: Sequence[Any] = ()  # those of the recording, if they are to serve again
+
+
 class Journal:
     """Without a `plan` it records; with one it replays, and `recorded` holds the recorded calls."""
 
     def __init__(
-        self, store: Store, plan: Plan | None, package: str | None, label_names: Sequence[Any]
+        self, store: Store, plan: Plan | None, module: Path | None, label_names: Sequence[Hashable]
     ) -> None:
-        self.store, self.plan, self._package = store, plan or Plan(), package
+        self.store, self.plan, self._package = store, plan or Plan(), _installed_package(module)
         self.is_recording = plan is None
-        self.run = Recording() if plan is None else ScriptRun()
         self.recorded: dict[str, Call] = {} if plan is None else store[RECORDED_CALLS]
-        self.tables: dict[int, Table] = {}
-        self.sources = Sources(self._table_of)
+        self.run, self.state, self.sources = ScriptRun(), _State(), Sources(store)
         self.lineage = Lineage(self.sources, label_names, self.variables)
-        self.origins: dict[str, Any] = {}
         self.tracer: Any = None
+        self.predictions: dict[int, Any] = {}  # as the script got them, by identity
         self.lost_indexes: dict[int, Array] = {}  # by length: of rows that are now in arrays
         self.has_indexes = True
         self._turns: Counter[str] = Counter()
-        self._awaited = set(self.plan.awaited)
+        self._failures: Counter[str] = Counter()
         self.is_users = functools.cache(self._is_users)
 
-    def _table_of(self, source: Source) -> Table:
-        if source.number not in self.tables:
-            self.tables[source.number] = self.store[source.key]
-        return self.tables[source.number]
+    @contextmanager
+    def inside(self, **state: Any) -> Iterator[None]:
+        before = {name: getattr(self.state, name) for name in state}
+        vars(self.state).update(state)
+        try:
+            yield
+        finally:
+            vars(self.state).update(before)
+
+    def unfollowed(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function that is not recorded itself, but may run user code that is."""
+        with self.inside(busy=False, delegated=(), in_folds=False):
+            return original(*args, **kwargs)
 
     def _is_users(self, file: str) -> bool:
         """A callable's own package counts even when it is installed."""
@@ -78,57 +91,52 @@ class Journal:
             return False
         return is_user_file(file) or bool(self._package and file.startswith(self._package))
 
-    def called_by_user(self) -> bool:
-        frame: FrameType | None = sys._getframe(1)
-        while frame and frame.f_code.co_filename.startswith(_OWN_CODE):
-            frame = frame.f_back
-        return frame is not None and self.is_users(frame.f_code.co_filename)
+    def follows(self, stand_in: Function) -> bool:
+        """Whether the script makes the call under way, or a library does so on its behalf."""
+        callers = (file for file, _ in _stack() if not file.startswith(_OWN_CODE))
+        is_delegated = stand_in in self.state.delegated
+        return not self.state.busy and (is_delegated or self.is_users(next(callers, _OWN_CODE)))
 
-    def user_frames(self) -> Iterator[FrameType]:
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            if frame.f_code.co_filename != "<string>" and self.is_users(frame.f_code.co_filename):
-                yield frame
-            frame = frame.f_back
+    def _user_frames(self) -> list[FrameType]:
+        return [frame for file, frame in _stack() if file != "<string>" and self.is_users(file)]
 
     def variables(self) -> list[Any]:
         """The script's variables, innermost and latest first."""
         found: dict[int, Any] = {}
-        for frame in self.user_frames():
+        for frame in self._user_frames():
             for scope in (frame.f_locals, frame.f_globals):
                 values = list(scope.values())
-                values += [
-                    v for one in values if type(one) is dict and len(one) < 9 for v in one.values()
-                ]
-                values += getattr(scope.get("self"), "__dict__", {}).values()
+                small = [one for one in values if type(one) is dict and len(one) < 9]
+                for holder in (*small, getattr(scope.get("self"), "__dict__", {})):
+                    values += holder.values()
                 found.update((id(value), value) for value in reversed(values))
         return list(found.values())
 
-    def begin(self, kind: CallKind, name: str) -> Call | None:
-        """A new call, or None for one that is not followed."""
-        frames = list(self.user_frames())
-        if not frames:
-            return None
-        places = [(frame.f_code.co_filename, frame.f_lineno) for frame in frames]
+    def begin(self, kind: CallKind, name: str) -> Call:
+        places = [(frame.f_code.co_filename, frame.f_lineno) for frame in self._user_frames()]
         site = f"{kind} {hashlib.sha1(repr(places).encode()).hexdigest()[:12]}"
         self._turns[site] += 1
-        if self._turns[site] > _MOST_TURNS:
-            return None
+        if not places or self._turns[site] > _MOST_TURNS:
+            raise NotFollowed
         # Code that `%time` or `exec` made has no file to point to.
         file, line = next((place for place in places if place[0][0] != "<"), places[0])
         location = place_of(Location(file, line, linecache.getline(file, line).strip()))
-        return Call(kind, f"{site} {self._turns[site]}", site, location, name)
+        return Call(kind, f"{site} {self._turns[site]}", site, location, name, self.state.in_folds)
 
     def end(self, call: Call) -> None:
         self.run.calls[call.key] = call
-        self._awaited.discard(call.key)
+        self._failures[call.site] += call.origin.rows is None and call.origin.label_rows is None
 
     def stop_if_done(self) -> None:
-        if self.plan.awaited and not self._awaited:
+        if self.plan.awaited and self.plan.awaited <= self.run.calls.keys():
             raise Enough
 
-    def setup(self) -> Setup:
-        return Setup(lambda value: digest(as_table(value)), self.is_users)
+    def origin(self, call: Call, trace: Callable[..., Origin], *arguments: Any) -> Origin:
+        """What a method of `lineage` finds; nothing in a replay, or for very odd cells."""
+        if self.is_recording and self._failures[call.site] < _MOST_FAILURES:
+            with suppress(TypeError, ValueError, OverflowError):
+                return trace(*arguments)
+        return Origin()
 
     def keep(self, call: Call, role: str, value: Any) -> str:
         """Store a value under its digest, unless an equal one is there."""
@@ -145,15 +153,12 @@ class Journal:
         call.n_rows = length = n_rows(tables[0])
         if not self.has_indexes:
             return None
-        indexed = [t for t in tables if is_pandas(t) and not has_counting_index(t)]
-        call.owns_index = bool(indexed) or (
-            length not in self.lost_indexes and any(map(is_pandas, tables))
-        )
+        own, index = _best_indexed(tables, length), self.lost_indexes.get(length)
+        call.owns_index = own is not None and (index is None or not has_counting_index(own))
         if call.owns_index:
-            index = index_hashes((indexed or [t for t in tables if is_pandas(t)])[0])
-        elif (index := self.lost_indexes.get(length)) is None and call.kind == "split":
-            alive = (v for v in self.variables() if is_pandas(v) and len(v) == length)
-            index = index_hashes(min(alive, key=has_counting_index, default=None))
+            index = index_hashes(own)
+        elif index is None and call.kind == "split":
+            index = index_hashes(_best_indexed(self.variables(), length))
         if index is not None:
             call.trusts_index = call.owns_index or self.run.realigned
             call.index = f"index {checksum(index)}"
@@ -162,18 +167,32 @@ class Journal:
         return index
 
 
+def _installed_package(module: Path | None) -> str | None:
+    """The folder of the package that defines a callable, if it lies among the libraries."""
+    if module is None or is_user_file(str(module)):
+        return None
+    folders = [folder for folder in module.parents if (folder / "__init__.py").exists()]
+    return f"{folders[-1]}{os.sep}" if folders else str(module)
+
+
+def _stack() -> Iterator[tuple[str, FrameType]]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame.f_code.co_filename, frame
+        frame = frame.f_back
+
+
+def _best_indexed(values: Sequence[Any], length: int) -> Table:
+    """An index that only counts the rows says least."""
+    indexed = (value for value in values if index_of(value) is not None and len(value) == length)
+    return min(indexed, key=has_counting_index, default=None)
+
+
 def index_hashes(table: Table) -> Array | None:
     index = index_of(table)
     if index is None or not index.is_unique:
         return None
     return hash_rows(index.to_frame()) if index.nlevels > 1 else hash_cells(index)
-
-
-def digest(table: Table) -> str:
-    if table is None:
-        return "nothing"
-    layout = column_names(table) if is_frame(table) else np.shape(table)[1:]
-    return hashlib.sha1(repr(layout).encode() + hash_rows(table).tobytes()).hexdigest()
 
 
 def checksum(values: Array) -> str:
@@ -185,10 +204,3 @@ def place_of(location: Location) -> Location:
     if (found := notebook_cell(location.path)) is None:
         return location
     return Location(str(found[0]), location.line, location.source, found[1])
-
-
-def positions_in(wanted: Array, hashes: Array) -> Array:
-    """Where each of `wanted` stands among distinct `hashes`, or -1."""
-    order = np.argsort(hashes)
-    found = order[np.searchsorted(hashes, wanted, sorter=order).clip(max=len(hashes) - 1)]
-    return np.where(hashes[found] == wanted, found, -1)

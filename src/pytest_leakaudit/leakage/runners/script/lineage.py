@@ -6,18 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ....core.tables import Array, Rows, Table, column_names, is_frame, is_pandas, n_rows, take_rows
-from .agreement import (
-    PROOF_BITS,
-    SortedColumns,
-    as_numbers,
-    is_made_from,
-    loaded_numbers,
-    spread_positions,
-)
+from ....core.tables import Array, Rows, Table, column_names, index_of, is_frame, n_rows, take_rows
+from .agreement import PROOF_BITS, SortedColumns, as_numbers, is_made_from, loaded_numbers, sampled
 from .calls import LabelColumns, Origin
 from .guesses import Guesser
-from .sources import Sources
+from .sources import Sources, spread
 
 # The columns of a wide table that are held against the loaded ones, and the reverse.
 _COLUMNS, _LOADED_COLUMNS = 24, 1000
@@ -49,18 +42,19 @@ class Lineage:
     def of_fit(self, X: Table, y: Table, key: str) -> Origin:
         """`key` stands for the values, here and below, so that a loop traces them once."""
         if key not in self._found:
-            labelled = self._labels_of(y, self._shown(X, self.guesser.at_hand(X)))
-            shifted = _earlier(labelled.label_rows, self.sources)
-            rows = self._shown(X, self._guesses(X, shifted, thorough=not labelled.labels))
-            if rows is None and not labelled.labels:
-                rows = self._shown_by_parent(X)
-            if rows is not None and not labelled.labels:
-                labelled = self._labels_of(y, rows, thorough=False)
-            labelled.rows = labelled.label_rows if rows is None else rows
-            self._found[key] = labelled
+            at_hand = list(self.guesser.at_hand(X))
+            origin = self._labels_of(y, self._shown(X, at_hand), self._searched(y))
+            if (labelled := origin.label_rows) is not None:
+                # A forecast is made from rows before those of its labels.
+                earlier = (labelled - step for step in range(1, min(_HORIZON, labelled.min()) + 1))
+                rows = self._shown(X, chain([labelled], at_hand, earlier))
+            elif (rows := self._rows_of(X, at_hand)) is not None:
+                origin = self._labels_of(y, rows, ())
+            origin.rows = origin.label_rows if rows is None else rows
+            self._found[key] = origin
         origin = self._found[key]
         self._last_fit = origin.rows
-        self._remember(origin)
+        self.guesser.remember(origin.label_rows, origin.rows)
         return origin
 
     def of_features(self, X: Table, key: str) -> Origin:
@@ -68,50 +62,38 @@ class Lineage:
             length, trained = n_rows(X), self._last_fit
             following = [] if trained is None else [trained[-1] + 1 + np.arange(length)]
             following = [rows for rows in following if 0 < rows[0] <= self.sources.n_rows - length]
-            guesses = chain(self.guesser.at_hand(X), following, self._searched(X))
-            rows = self._shown(X, guesses)
-            rows = self._shown_by_parent(X) if rows is None else rows
-            if rows is None:  # no value came through, as after a PCA: the other side of a split?
+            if (rows := self._rows_of(X, chain(self.guesser.at_hand(X), following))) is None:
                 return Origin(self._held_out_beside(trained, length))
             self._found[key] = Origin(rows)
-        self._remember(self._found[key])
+        self.guesser.remember(self._found[key].rows)
         return self._found[key]
 
     def of_labels(self, y: Table, key: str, likely: Rows | None) -> Origin:
         """Equal labels need not be the same rows, as in stratified folds of a sorted table."""
         if likely is None:
-            return self._labels_of(y, None)
-        key += str(hash(likely.tobytes()))
-        if key not in self._found:
-            self._found[key] = self._labels_of(y, likely)
+            return self._labels_of(y, None, self._searched(y))
+        if (key := key + str(hash(likely.tobytes()))) not in self._found:
+            self._found[key] = self._labels_of(y, likely, self._searched(y))
         return self._found[key]
 
-    def of_split(self, tables: Sequence[Table], sides: Sequence[Rows]) -> Origin:
-        """The rows that a split got, whose `sides` are then guesses for later calls."""
+    def rows_of_split(self, tables: Sequence[Table]) -> list[Rows]:
+        """Guesses at the rows that a split got, the best first."""
         narrowest_first = sorted(tables, key=lambda table: len(column_names(table)))
         at_hand = (self._shown(t, self.guesser.at_hand(t)) for t in narrowest_first)
         searched = (self._shown(t, self._searched(t)) for t in narrowest_first)
         found = [rows for rows in at_hand if rows is not None]
         found = found or self.guesser.known(n_rows(tables[0]))[:2]
         found = found or list(islice((rows for rows in searched if rows is not None), 1))
-        if not found:
-            return Origin()
-        for rows in found:
-            self.guesser.remember(rows)
-        return self.divide(found, sides)
+        self.guesser.remember(*found)
+        return found
 
     def divide(self, found: Sequence[Rows], sides: Sequence[Rows]) -> Origin:
-        for rows in reversed(found):
-            for side in sides:
-                self.guesser.remember(rows[side])
-        return Origin(found[0], sides=tuple(found[0][side] for side in sides))
-
-    def _remember(self, origin: Origin) -> None:
-        for rows in (origin.label_rows, origin.rows):
-            if rows is not None:
-                self.guesser.remember(rows)
+        """The `sides` of a split are guesses for later calls."""
+        self.guesser.remember(*(rows[side] for rows in reversed(found) for side in sides))
+        return Origin(found[0], sides=tuple(found[0][s] for s in sides)) if found else Origin()
 
     def _held_out_beside(self, trained: Rows | None, length: int) -> Rows | None:
+        """Where no value came through, as after a PCA: the other side of a split."""
         known = self.guesser.known(length)
         if trained is not None:
             apart = [rows for rows in known if not np.isin(rows[rows >= 0], trained).any()]
@@ -124,100 +106,89 @@ class Lineage:
         if n_rows(table) >= _FEWEST_ROWS and self.sources.all:
             yield from self.guesser.searched(table, self._variables())
 
-    def _guesses(self, table: Table, first: Iterable[Rows], thorough: bool) -> Iterator[Rows]:
-        first = iter(first)
-        yield from (rows for rows in [next(first, None)] if rows is not None)
-        yield from self.guesser.at_hand(table)
-        yield from first
-        if thorough:
-            yield from self._searched(table)
+    def _rows_of(self, X: Table, likely: Iterable[Rows]) -> Rows | None:
+        """Where every feature is derived, the frame that they were cut from may still tell."""
+        parents = ((part, self.guesser.at_hand(part)) for part in self._with_all_columns(X))
+        for table, guesses in chain([(X, likely)], parents):
+            if (rows := self._shown(table, chain(guesses, self._searched(table)))) is not None:
+                return rows
+        return None
+
+    def _with_all_columns(self, X: Table) -> Iterator[Table]:
+        """The rows of `X` in each other indexed frame of the script's that has its first column."""
+        for other in self._variables() if _is_indexed_frame(X) else ():
+            is_parent = other is not X and _is_indexed_frame(other) and X.columns[0] in other
+            if is_parent and other.index.is_unique:
+                name, found = X.columns[0], other.index.get_indexer(X.index)
+                if found.min() >= 0 and other[name].take(found).equals(X[name]):
+                    yield other.take(found)
 
     def _shown(self, X: Table, guesses: Iterable[Rows]) -> Rows | None:
         """The first guess under which some column of `X` is made from a loaded one."""
         own: dict[bytes, Array] = {}
         for rows in _distinct(guesses):
-            if len(positions := spread_positions(rows)) < _FEWEST_ROWS:
+            if len(positions := sampled(rows)) < _FEWEST_ROWS:
                 continue
             if (sample := positions.tobytes()) not in own:
                 own[sample] = _some_columns(as_numbers(take_rows(X, positions)), _COLUMNS)
-            _, loaded = loaded_numbers(self.sources, rows[positions])
+            loaded = loaded_numbers(self.sources, rows[positions])
             against = SortedColumns(_some_columns(loaded, _LOADED_COLUMNS))
             if any((against.agreement(one).bits >= PROOF_BITS).any() for one in own[sample].T):
                 return rows
         return None
 
-    def _shown_by_parent(self, X: Table) -> Rows | None:
-        """Where every feature is derived, the frame that they were cut from may still tell."""
-        if not (is_pandas(X) and is_frame(X)):
-            return None
-        name = column_names(X)[0]
-        for parent in (v for v in self._variables() if is_pandas(v) and is_frame(v) and v is not X):
-            if name not in parent or not parent.index.is_unique:
-                continue
-            if (found := parent.index.get_indexer(X.index)).min() < 0:
-                continue
-            if (part := parent.take(found))[name].equals(X[name]):
-                guesses = chain(self.guesser.at_hand(part), self._searched(part))
-                if (rows := self._shown(part, guesses)) is not None:
-                    return rows
-        return None
-
-    def _labels_of(self, y: Table, likely: Rows | None, thorough: bool = True) -> Origin:
+    def _labels_of(self, y: Table, likely: Rows | None, further: Iterable[Rows]) -> Origin:
         """The first guess that the labels prove, or else the first that they allow."""
-        values, allowed = as_numbers(y), Origin()
+        values, found = as_numbers(y), Origin()
         names = column_names(y) if is_frame(y) else [getattr(y, "name", None)]
         first = [] if likely is None or len(likely) != len(values) else [likely]
-        for rows in _distinct(self._guesses(y, first, thorough)):
+        for rows in _distinct(chain(first, self.guesser.at_hand(y), further)):
             labels, proven = self._label_columns_at(values, names, rows)
-            if labels and (proven or rows is likely):
-                allowed = Origin(None, rows, labels)
-                break
-            if labels and not allowed.labels:
-                allowed = Origin(None, rows, labels)
-                if any(rows is known for known in self.guesser.known(len(rows))):
+            if labels and (proven or not found.labels):
+                found = Origin(None, rows, labels)
+                if proven or any(rows is one for one in (likely, *self.guesser.known(len(rows)))):
                     break
-        self._label_columns.update(*allowed.labels[:1])
-        return allowed
+        self._label_columns.update(*found.labels[:1])
+        return found
 
     def _label_columns_at(
         self, values: Array, own_names: list[Hashable], rows: Rows
     ) -> tuple[tuple[LabelColumns, ...], bool]:
-        positions = np.union1d(spread_positions(rows), _rare_positions(values[:, 0], rows))
-        if not len(positions):
+        """The loaded columns that may make the labels in these rows, and whether that is sure."""
+        usual = np.median(values[:: max(1, len(values) // 1000), 0])
+        rare = np.flatnonzero((values[:, 0] != usual) & (rows >= 0))[:_OF_EACH_CLASS]
+        if not len(positions := np.union1d(sampled(rows), rare)):
             return (), False
-        names, loaded = loaded_numbers(self.sources, rows[positions])
-        against, sample = SortedColumns(loaded), values[positions]
-        wanted = {name for given in self._label_names for name in self.sources.named(given)}
+        names = self.sources.columns(rows[positions])
+        loaded = loaded_numbers(self.sources, rows[positions])
+        against, wanted = SortedColumns(loaded), self.sources.named(*self._label_names)
         eligible = np.array([not wanted or name in wanted for name in names])
         familiar = np.array([name in self._label_columns or name in wanted for name in names])
         named = np.array([name in own_names for name in names])
         rankings, proven = [], False
-        for one in sample.T[:_LOADED_COLUMNS]:
-            found = against.agreement(one)
-            equal = found.is_equal
-            strong = found.bits >= PROOF_BITS
-            holds = found.holds | (len(one) == 1) & ~np.isnan(loaded[0])
-            plausible = (
-                strong | familiar | ((equal | named | found.is_one_to_one) & (np.ptp(one) > 0))
-            )
-            order = np.lexsort((-found.bits, ~found.is_one_to_one, ~equal, ~named, ~familiar))
+        for one in values[positions].T[:_LOADED_COLUMNS]:
+            holds, equal, one_to_one, bits = against.agreement(one)
+            holds |= (len(one) == 1) & ~np.isnan(loaded[0])
+            strong = bits >= PROOF_BITS
+            plausible = strong | familiar | ((equal | named | one_to_one) & (np.ptp(one) > 0))
+            order = np.lexsort((-bits, ~one_to_one, ~equal, ~named, ~familiar))
             rankings.append([names[j] for j in order if eligible[j] and holds[j] and plausible[j]])
             proven |= bool((strong & eligible).any())
         if not all(rankings):
             return (), False
         candidates = [(name,) for name in rankings[0] if all(name in other for other in rankings)]
         candidates = candidates[:_CANDIDATES] or [tuple(dict.fromkeys(r[0] for r in rankings))]
-        loaded_rows = rows >= 0
-        if len(positions) < loaded_rows.sum():
-            cells = {
-                c: [self.sources.cells(name, rows[loaded_rows]) for name in c] for c in candidates
-            }
-            candidates = [
-                c
-                for c in candidates
-                if is_made_from(values[loaded_rows], np.hstack([as_numbers(v) for v in cells[c]]))
-            ]
-        return tuple(candidates), proven
+
+        def holds_in_all_rows(columns: LabelColumns) -> bool:
+            cells = [as_numbers(self.sources.cells(name, rows[rows >= 0])) for name in columns]
+            return is_made_from(values[rows >= 0], np.hstack(cells))
+
+        is_whole = len(positions) == (rows >= 0).sum()
+        return tuple(one for one in candidates if is_whole or holds_in_all_rows(one)), proven
+
+
+def _is_indexed_frame(value: Any) -> bool:
+    return index_of(value) is not None and is_frame(value)
 
 
 def _distinct(guesses: Iterable[Rows]) -> Iterator[Rows]:
@@ -228,18 +199,5 @@ def _distinct(guesses: Iterable[Rows]) -> Iterator[Rows]:
             yield rows
 
 
-def _earlier(label_rows: Rows | None, sources: Sources) -> Iterator[Rows]:
-    """The rows of the labels themselves, and then those that a forecast is made from."""
-    if label_rows is not None:
-        yield label_rows
-        for step in range(1, min(_HORIZON, label_rows.min()) + 1):
-            yield label_rows - step
-
-
 def _some_columns(matrix: Array, limit: int) -> Array:
-    return matrix[:, np.unique(np.linspace(0, matrix.shape[1] - 1, limit).astype(np.intp))]
-
-
-def _rare_positions(values: Array, rows: Rows) -> Rows:
-    common = values == np.median(values[:: max(1, len(values) // 1000)])
-    return np.flatnonzero(~common & (rows >= 0))[:_OF_EACH_CLASS]
+    return matrix[:, spread(matrix.shape[1], limit)]

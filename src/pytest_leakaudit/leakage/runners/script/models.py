@@ -1,9 +1,10 @@
 """What a model was set up with, and how a recorded fit is put in place of a new one."""
 
+import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from numbers import Number
 from pathlib import PurePath
@@ -11,23 +12,44 @@ from typing import Any
 
 import numpy as np
 
-from ....core.tables import Table, is_table
+from ....core.hashing import hash_rows
+from ....core.tables import Table, as_table, column_names, is_frame, is_table
 
 # Kept on the model itself, so that it survives being saved and loaded.
-_FITS = "_leakaudit_fits"
+_FITS, _IS_RECORDED = "_leakaudit_fits", "_leakaudit_is_recorded"
 # Pipelines within searches within ensembles go no deeper.
 _DEPTH = 12
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
+def digest(table: Table) -> str:
+    if table is None:
+        return "nothing"
+    layout = column_names(table) if is_frame(table) else np.shape(table)[1:]
+    return hashlib.sha1(repr(layout).encode() + hash_rows(table).tobytes()).hexdigest()
+
+
 class Setup:
     """Describes settings and arguments in words that are the same whenever the values are."""
 
-    def __init__(self, digest: Callable[[Table], str], is_users: Callable[[str], bool]) -> None:
-        self._digest, self._is_users = digest, is_users
+    def __init__(self, is_users: Callable[[str], bool]) -> None:
+        self._is_users = is_users
         self.is_self_contained = True  # the description is all that a fit depends on
-        self.generators: list[Any] = []
+        self._generators: list[Any] = [np.random]
         self.earlier_fits: list[str] = []  # of parts that are taken as they are
+
+    @property
+    def random_states(self) -> list[Any]:
+        """Where the random streams stand. Work that is spared must leave them as it would have."""
+        return [g.get_state() if hasattr(g, "get_state") else g.state for g in self._generators]
+
+    @random_states.setter
+    def random_states(self, states: list[Any]) -> None:
+        for generator, state in zip(self._generators, states, strict=False):
+            if hasattr(generator, "set_state"):
+                generator.set_state(state)
+            else:
+                generator.state = state
 
     def settings(self, model: Any) -> dict[str, str]:
         self._note_code(type(model))
@@ -35,7 +57,7 @@ class Setup:
             self.is_self_contained = False
             return {"class": type(model).__name__}
         settings = _settings_of(model)
-        described = {name: self.describe(value, _DEPTH) for name, value in settings.items()}
+        described = {name: self.describe(value) for name, value in settings.items()}
         self._note_earlier_fits(model, settings)
         return {"class": type(model).__name__, **described}
 
@@ -43,7 +65,7 @@ class Setup:
         if isinstance(value, str | bytes | Number | np.generic | PurePath | slice | range | None):
             return repr(value)
         if isinstance(value, np.random.RandomState | np.random.Generator):
-            self.generators.append(value)
+            self._generators.append(getattr(value, "bit_generator", value))
             return "a generator"
         if inspect.isclass(value) or inspect.isroutine(value):
             self._note_code(value)
@@ -56,7 +78,7 @@ class Setup:
             if isinstance(value, list | tuple):
                 return f"[{', '.join(self.describe(item, depth - 1) for item in value)}]"
             if is_table(value) or hasattr(value, "__array__"):
-                return self._digest(value)
+                return digest(as_table(value))
             self._note_code(type(value))
             if hasattr(value, "get_params"):
                 self._note_earlier_fits(value, settings := _settings_of(value))
@@ -82,8 +104,8 @@ class Setup:
         frozen = type(model).__name__ == "FrozenEstimator" or settings.get("prefit") is True
         if frozen or (isinstance(cv, str) and cv == "prefit"):
             self.is_self_contained = False
-            self.earlier_fits += [key for part in settings.values() for key in fits_of(part)[0]]
-        elif settings.get("warm_start") is True and fits_of(model)[0]:
+            self.earlier_fits += [key for part in settings.values() for key in fits_of(part)]
+        elif settings.get("warm_start") is True and fits_of(model):
             self.is_self_contained = False
 
 
@@ -97,32 +119,29 @@ def is_model(value: Any) -> bool:
     return hasattr(type(value), "fit") and hasattr(value, "predict")
 
 
-def fits_of(model: Any) -> tuple[tuple[str, ...], bool]:
-    """The keys of the fits that shaped a model, and whether it is as it was recorded."""
-    found: tuple[tuple[str, ...], bool] = getattr(model, "__dict__", {}).get(_FITS, ((), False))
-    if not found[0] and isinstance(steps := getattr(model, "steps", None), list) and steps:
-        return fits_of(steps[-1][-1])[0], False  # a pipeline put together from fitted steps
-    return found
+def fits_of(model: Any) -> tuple[str, ...]:
+    """The keys of the fits that shaped a model. A pipeline may be made from fitted steps."""
+    own = getattr(model, "__dict__", {}).get(_FITS, ())
+    return own or next(map(fits_of, _last_step(model)), ())
 
 
-def mark_fitted(model: Any, fits: tuple[str, ...], is_recorded: bool) -> None:
+def is_as_recorded(model: Any) -> bool:
+    return bool(getattr(model, "__dict__", {}).get(_IS_RECORDED))
+
+
+def mark_fitted(model: Any, fits: tuple[str, ...], is_recorded: bool = False) -> None:
     """A search's `best_estimator_` and a pipeline's last step are shaped by the same fit."""
-    for part in (model, *_fitted_parts(model)):
-        if hasattr(part, "__dict__"):
-            vars(part)[_FITS] = fits, is_recorded
-
-
-def _fitted_parts(model: Any) -> Iterator[Any]:
     attributes = getattr(model, "__dict__", {})
-    last_steps = (
-        [step[-1] for step in attributes.get("steps", ())[-1:]]
-        if isinstance(attributes.get("steps"), list)
-        else []
-    )
+    attributes.update({_FITS: fits, _IS_RECORDED: is_recorded})
     fitted = [value for name, value in attributes.items() if name.endswith("_")]
-    for part in filter(is_model, [*last_steps, *fitted]):
-        yield part
-        yield from _fitted_parts(part)
+    for part in filter(is_model, [*_last_step(model), *fitted]):
+        mark_fitted(part, fits, is_recorded)
+
+
+def _last_step(model: Any) -> list[Any]:
+    steps = getattr(model, "__dict__", {}).get("steps")
+    last = steps[-1] if isinstance(steps, list) and steps else None
+    return list(last[-1:]) if isinstance(last, tuple | list) else []
 
 
 def restore(model: Any, recorded: Any) -> None:
@@ -132,17 +151,3 @@ def restore(model: Any, recorded: Any) -> None:
         if hasattr(part, "get_params") and type(theirs.get(name)) is type(part):
             vars(part).update(vars(theirs[name]))
     vars(model).update(vars(recorded))
-
-
-def generator_states(generators: list[Any]) -> list[Any]:
-    """Where the random streams stand. Work that is spared must leave them as it would have."""
-    own = (g.get_state() if hasattr(g, "get_state") else g.bit_generator.state for g in generators)
-    return [np.random.get_state(), *own]
-
-
-def set_generator_states(generators: list[Any], states: list[Any]) -> None:
-    for generator, state in zip([np.random, *generators], states, strict=False):
-        if hasattr(generator, "set_state"):
-            generator.set_state(state)
-        else:
-            generator.bit_generator.state = state

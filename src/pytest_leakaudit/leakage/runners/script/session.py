@@ -1,18 +1,19 @@
 """A script in its sandbox: recorded once, and ready to be replayed."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
-from ....core.parallel import is_user_file
+import numpy as np
+
 from ....core.progress import Progress
+from ....core.tables import Rows
 from ..sandbox import RunFailed, Sandbox
-from .calls import Plan, Recording, ScriptRun
-from .evaluations import read_evaluations
+from .calls import Call, Plan, ScriptRun
 from .job import ScriptJob
-from .sources import Sources
+from .recording import RecordingReader
+from .sources import Edit, Sources, positions_in
 
 __tracebackhide__ = True
 
@@ -22,45 +23,42 @@ _TABLES_AT_HAND = 24
 
 
 class ScriptSession:
-    def __init__(
-        self,
-        box: Sandbox,
-        seed: int,
-        loaders: Sequence[str],
-        label_names: Sequence[Hashable],
-        progress: Progress,
-    ) -> None:
-        self.box, self.store, self.name = box, box.store, box.target.name
-        self.seed, self.progress, self.n_runs = seed, progress, 1
-        package = _installed_package(box.target.defined_in)
-        self._job = ScriptJob(box.store, seed, tuple(loaders), tuple(label_names), package)
-        recording = box.run(self._job)
-        assert isinstance(recording, Recording)
-        self.recording = recording
-        self.sources = Sources(cache(lambda source: box.store[source.key]), recording.sources)
-        self.evaluations = read_evaluations(recording, self.sources, box.store)
-        self.value = lru_cache(_TABLES_AT_HAND)(self._value)
+    def __init__(self, box: Sandbox, job: ScriptJob, progress: Progress) -> None:
+        self.box, self.store, self.name, self._job = box, box.store, box.target.name, job
+        self.seed, self.label_names = job.seed, job.label_names
+        self.progress, self.n_runs = progress, 1
+        self.recording: ScriptRun = box.run(self._job)
+        self.calls, self.sources = self.recording.calls, Sources(box.store, self.recording.sources)
+        self.evaluations = RecordingReader(self.calls, self.sources).evaluations()
+        self._stored = lru_cache(_TABLES_AT_HAND)(box.store.__getitem__)
 
-    def _value(self, key: str) -> Any:
-        return self.store[key]
+    def value(self, call: Call, role: str) -> Any:
+        return self._stored(call.values[role])
+
+    def positions(self, call: Call) -> Rows | None:
+        """Where each recorded row of a call stands in this one, or -1; None if nothing tells."""
+        recorded = self.calls[call.key]
+        same_length = call.n_rows == recorded.n_rows
+        has_other_index = call.index and recorded.index and call.index != recorded.index
+        if has_other_index and (not same_length or call.trusts_index):
+            return positions_in(self.store[recorded.index], self.store[call.index])
+        return np.arange(call.n_rows) if same_length else None
 
     def replay(self, plans: Iterable[Plan], n_jobs: int = 1) -> Iterator[ScriptRun]:
         waiting = [replace(self._job, plan=plan) for plan in plans]
-        while waiting:
+        runs = self.box.map(waiting, n_jobs)
+        for done in range(1, len(waiting) + 1):
             try:
-                for run in self.box.map(list(waiting), n_jobs):
-                    self.n_runs += 1
-                    del waiting[0]
-                    yield run
+                run = next(runs)
             except RunFailed as failure:  # a crash or a time-out
-                self.n_runs += 1
-                del waiting[0]
-                yield ScriptRun(error=str(failure).splitlines()[0])
+                run = ScriptRun(error=str(failure).splitlines()[0])
+                runs = self.box.map(waiting[done:], n_jobs)
+            self.n_runs += 1
+            yield run
 
-
-def _installed_package(module: Path | None) -> str | None:
-    """The folder of the package that defines a callable, if it lies among the libraries."""
-    if module is None or is_user_file(str(module)):
-        return None
-    folders = [folder for folder in module.parents if (folder / "__init__.py").exists()]
-    return str(folders[-1] / "_")[:-1] if folders else str(module)
+    def given(self, edit: Edit, *calls: Call) -> list[Call | None]:
+        """What some calls get after an edit. Their models are the recorded ones, so it is quick."""
+        plan = Plan(edit, {key: {} for key in self.calls}, frozenset(call.key for call in calls))
+        (run,) = self.replay([plan])
+        self.progress.advance()
+        return [run.calls.get(call.key) for call in calls]

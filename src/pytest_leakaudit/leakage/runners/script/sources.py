@@ -1,30 +1,22 @@
 """The tables that a script loaded, under one numbering of all their rows."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from ....core import tables
 from ....core.blocks import with_cells, with_columns
 from ....core.hashing import hash_cells, hash_rows
-from ....core.tables import (
-    Array,
-    Rows,
-    Table,
-    as_array,
-    column,
-    column_names,
-    is_frame,
-    is_series,
-    n_rows,
-    series_of,
-    table_like,
-    take_rows,
-)
+from ....core.tables import Array, Rows, Table, column, take_rows
+from ...probes.cell_changes import Change
 from ...probes.feature_probes import ChangeRows, Features
+from ..sandbox import Store
 
+NO_ROWS = np.empty(0, dtype=np.intp)
 # Rows enough to tell two columns apart.
 _GLANCE = 512
 
@@ -40,62 +32,95 @@ class Position:
         return f"column {self.number}"
 
 
+# The one column of a sparse matrix, which changes as a whole.
+SPARSE = Position(("sparse",), 0)
+
+
 @dataclass(frozen=True)
 class Source:
     """A loaded table. Tables that describe the same rows, as X and y do, share `start`."""
 
-    number: int
+    key: str
     name: str
     columns: tuple[Hashable, ...]
     start: int
     stop: int
 
-    @property
-    def key(self) -> str:
-        return f"source {self.number}"
-
     def holds(self, rows: Rows) -> Array:
         return (rows >= self.start) & (rows < self.stop)
 
+    def own(self, rows: Rows) -> Rows:
+        """Those of `rows` that it holds, by their position in its table."""
+        return np.asarray(rows[self.holds(rows)] - self.start)
 
-@dataclass(frozen=True)
+
+class EditStep(NamedTuple):
+    """A change of some loaded rows and columns, with values from the rows `among`, or from all."""
+
+    change: Change
+    rows: Rows
+    names: Collection[Hashable]
+    among: Rows | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Edit:
-    """Other values for a loaded table: changes of features, and (position, rows, cells)."""
+    """Other values for what is loaded: `steps` change features, and `rows` get other `cells`."""
 
-    changes: Sequence[ChangeRows] = ()
-    cells: Sequence[tuple[int, Rows, Array]] = ()
+    steps: Sequence[EditStep] = ()
+    rows: Rows = field(default_factory=lambda: NO_ROWS)
+    cells: Mapping[Hashable, Array] = field(default_factory=dict)  # by column
 
-    def __call__(self, table: Table) -> Table:
-        if self.changes:
-            table = Features(table).changed(self.changes)
-        for position, rows, cells in self.cells:
-            if is_frame(table):
-                series = with_cells(series_of(table, [position])[0], rows, cells)
-                table = with_columns(table, [], {position: series})
-            elif is_series(table):
-                table = with_cells(table, rows, cells)
-            else:
-                values = as_array(table).copy()
-                values.reshape(len(values), -1)[rows, position] = cells
-                table = table_like(table, values)
+    def applied(self, source: Source, table: Table) -> Table:
+        changes = []
+        for change, rows, names, among in self.steps:
+            wanted = set(names)
+            chosen = np.array([name in wanted for name in source.columns])
+            if chosen.any() and source.holds(rows).any():
+                pool = None if among is None else source.own(among)
+                changes.append(ChangeRows(change, source.own(rows), chosen=chosen, among=pool))
+        table = Features(table).changed(changes) if changes else table
+        for name, cells in self.cells.items():
+            if name in source.columns and (held := source.holds(self.rows)).any():
+                position = source.columns.index(name)
+                table = _with_cells(table, position, source.own(self.rows), cells[held])
         return table
+
+
+def _with_cells(table: Table, position: int, rows: Rows, cells: Array) -> Table:
+    if tables.is_frame(table):
+        (series,) = tables.series_of(table, [position])
+        return with_columns(table, [], {position: with_cells(series, rows, cells)})
+    if tables.is_series(table):
+        return with_cells(table, rows, cells)
+    values = tables.as_array(table).copy()
+    values.reshape(len(values), -1)[rows, position] = cells
+    return tables.table_like(table, values)
 
 
 @dataclass
 class Sources:
-    """`read` gives the table of a source, which must not be changed."""
-
-    read: Callable[[Source], Table]
+    store: Store
     all: list[Source] = field(default_factory=list)
+    _tables: dict[str, Table] = field(default_factory=dict)
+
+    def read(self, source: Source) -> Table:
+        """Its table, which must not be changed."""
+        if source.key not in self._tables:
+            self._tables[source.key] = self.store[source.key]
+        return self._tables[source.key]
+
+    def take(self, source: Source, rows: Rows) -> Table:
+        """Those of `rows` that a source holds."""
+        return take_rows(self.read(source), source.own(rows))
+
+    @property
+    def rows(self) -> Rows:
+        return np.arange(self.n_rows)
 
     @property
     def n_rows(self) -> int:
         return max((source.stop for source in self.all), default=0)
-
-    @property
-    def spans(self) -> list[Rows]:
-        """The rows of each set of tables that stand side by side."""
-        return [np.arange(*ends) for ends in dict.fromkeys((s.start, s.stop) for s in self.all)]
 
     @cached_property
     def row_hashes(self) -> Array:
@@ -107,46 +132,40 @@ class Sources:
     @cached_property
     def has_twin(self) -> Array:
         """For each row, whether another equals it in every column. Ask once all is loaded."""
-        _, codes, counts = np.unique(self.row_hashes, return_inverse=True, return_counts=True)
-        return np.asarray(counts[codes] > 1)
+        return recurs(self.row_hashes)
 
     def add(self, name: str, table: Table, label: str | None) -> Source:
-        """A table stands beside one of its length, unless a column of theirs disagrees."""
-        columns, length = _names_of(table, label), n_rows(table)
-        starts = dict.fromkeys(s.start for s in self.all if s.stop - s.start == length)
-        fitting = (start for start in starts if self._agrees(start, table, columns))
-        start = next(fitting, self.n_rows)
-        self.all.append(Source(len(self.all), name, columns, start, start + length))
-        return self.all[-1]
+        """A table stands beside those of its length, unless a column of theirs disagrees."""
+        columns, length = _names_of(table, label), tables.n_rows(table)
+        alike = [source for source in self.all if source.stop - source.start == length]
+        taken = {source.start for source in alike if self._disagrees(source, table, columns)}
+        start = next((source.start for source in alike if source.start not in taken), self.n_rows)
+        source = Source(f"source {len(self.all)}", name, columns, start, start + length)
+        self.all.append(source)
+        self._tables[source.key] = self.store[source.key] = table
+        return source
 
-    def _agrees(self, start: int, table: Table, columns: tuple[Hashable, ...]) -> bool:
-        rows = np.unique(np.linspace(0, n_rows(table) - 1, _GLANCE).astype(np.intp))
-        for other in (source for source in self.all if source.start == start):
-            places = {name: position for position, name in enumerate(other.columns)}
-            if pairs := [(j, places[name]) for j, name in enumerate(columns) if name in places]:
-                if sparse.issparse(table):
-                    return False
-                a, b = take_rows(table, rows), take_rows(self.read(other), rows)
-                if any(
-                    (hash_cells(column(a, i)) != hash_cells(column(b, j))).any() for i, j in pairs
-                ):
-                    return False
-        return True
+    def _disagrees(self, source: Source, table: Table, columns: tuple[Hashable, ...]) -> bool:
+        places = {name: position for position, name in enumerate(source.columns)}
+        pairs = [(j, places[name]) for j, name in enumerate(columns) if name in places]
+        if not pairs or sparse.issparse(table):
+            return bool(pairs)
+        a, b = (take_rows(t, spread(tables.n_rows(t), _GLANCE)) for t in (table, self.read(source)))
+        return any((hash_cells(column(a, i)) != hash_cells(column(b, j))).any() for i, j in pairs)
 
     def holding(self, rows: Rows) -> list[Source]:
         return [source for source in self.all if source.holds(rows).any()]
 
-    def with_column(self, name: Hashable, rows: Rows) -> Iterator[tuple[Source, int, Array]]:
-        """Each source that has some of these cells, the column's position, and which rows."""
-        for source in self.holding(rows):
-            if name in source.columns:
-                yield source, source.columns.index(name), source.holds(rows)
+    def columns(self, rows: Rows) -> list[Hashable]:
+        """The names of all columns that some of these rows have."""
+        return list(dict.fromkeys(name for source in self.holding(rows) for name in source.columns))
 
     def cells(self, name: Hashable, rows: Rows) -> Array:
         """The values of a column, and None in rows that lack it."""
         found = [
-            (held, column(self.read(source), position)[rows[held] - source.start])
-            for source, position, held in self.with_column(name, rows)
+            (s.holds(rows), column(self.read(s), s.columns.index(name))[s.own(rows)])
+            for s in self.holding(rows)
+            if name in s.columns
         ]
         if found and found[0][0].all():
             return found[0][1]
@@ -156,27 +175,14 @@ class Sources:
             cells[held] = values
         return cells
 
-    def edits(self, rows: Rows, cells: Mapping[Hashable, Array]) -> dict[int, Edit]:
-        """What gives `rows` these cells, in every source that has their columns."""
-        changes: dict[int, list[tuple[int, Rows, Array]]] = {}
-        for name, values in cells.items():
-            for source, position, held in self.with_column(name, rows):
-                change = position, rows[held] - source.start, values[held]
-                changes.setdefault(source.number, []).append(change)
-        return {number: Edit(cells=own) for number, own in changes.items()}
-
-    def named(self, wanted: Hashable) -> list[Hashable]:
-        """The columns that a user may mean by a name, or by a position in an array."""
-        return [
-            name
-            for source in self.all
-            for name in source.columns
-            if name == wanted
-            or (
-                isinstance(name, Position)
-                and wanted in (name.number, name.number - len(source.columns))
-            )
-        ]
+    def named(self, *wanted: Hashable) -> list[Hashable]:
+        """The columns that a user may mean by these names, or by positions in an array."""
+        found = []
+        for source in self.all if wanted else ():
+            for j, name in enumerate(source.columns):
+                meanings = (j, j - len(source.columns)) if isinstance(name, Position) else (name,)
+                found += [name for meaning in meanings if meaning in wanted]
+        return found
 
     def describe(self, rows: Rows) -> str:
         return " and ".join(list(dict.fromkeys(source.name for source in self.holding(rows)))[:2])
@@ -188,13 +194,30 @@ def distinct_rows(*sequences: Rows) -> Rows:
     return np.flatnonzero(np.bincount(rows[rows >= 0]))
 
 
+def spread(length: int, limit: int) -> Rows:
+    """At most `limit` positions, evenly from the first to the last."""
+    return np.linspace(0, length - 1, min(length, limit)).astype(np.intp)
+
+
+def recurs(hashes: Array) -> Array:
+    _, codes, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return np.asarray(counts[codes] > 1)
+
+
+def positions_in(wanted: Array, hashes: Array) -> Rows:
+    """Where each of `wanted` stands among distinct `hashes`, or -1."""
+    order = np.argsort(hashes)
+    found = order[np.searchsorted(hashes, wanted, sorter=order).clip(max=len(hashes) - 1)]
+    return np.where(hashes[found] == wanted, found, -1)
+
+
 def _names_of(table: Table, label: str | None) -> tuple[Hashable, ...]:
-    if is_frame(table):
-        return tuple(column_names(table))
-    if name := (getattr(table, "name", None) if is_series(table) else None) or label:
+    if tables.is_frame(table):
+        return tuple(tables.column_names(table))
+    if name := (getattr(table, "name", None) if tables.is_series(table) else None) or label:
         return (name,)
-    if sparse.issparse(table):  # it changes as a whole
-        return (Position(("sparse",), 0),)
-    values = as_array(table)
+    if sparse.issparse(table):
+        return (SPARSE,)
+    values = tables.as_array(table)
     layout = *values.shape[1:], values.dtype.kind in "biuf"
-    return tuple(Position(layout, number) for number in range(len(column_names(values))))
+    return tuple(Position(layout, number) for number in range(len(tables.column_names(values))))

@@ -1,0 +1,61 @@
+"""What the checks of a script's labels and of its features share."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+
+from ...runners.script.evaluations import Holdout
+from ...runners.script.outputs import ScriptTrial
+from ...runners.script.runner import ScriptRunner
+from ...trials import Probe
+from ..investigation import Hit, Investigation
+
+__tracebackhide__ = True
+
+Names = list[Hashable]
+
+
+class ScriptCheck:
+    """A search leaves its `suspects`: the probes that changed something once, yet to be proven."""
+
+    def __init__(self, investigation: Investigation[ScriptRunner]) -> None:
+        self.investigation, self.runner = investigation, investigation.runner
+        self.session, self.sides = self.runner.session, self.runner.sides
+        self.tried: list[Probe] = []
+        self.suspects: list[Hit] = []
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether the first probe, if there was anything to change, could be compared."""
+        return self.investigation.ran(self.tried[:1]) == self.tried[:1]
+
+    def probe(self, trial: ScriptTrial) -> Probe:
+        may_drop = np.ones(self.runner.data.n_rows, dtype=bool)
+        return Probe(trial.world or self.runner.truth, trial, trial.watch, may_drop)
+
+    def screen(self, probes: Sequence[Probe]) -> list[Hit]:
+        self.tried += [probe for probe in probes if probe not in self.tried]
+        return self.investigation.screen(probes)
+
+    def feeds(self, holdout: Holdout) -> bool:
+        """Whether some probe changed what these evaluations are given, or predict."""
+        ran = self.investigation.ran(self.tried)
+        return any(self.runner.replays[probe.trial].reaches(holdout) for probe in ran)
+
+
+def halving(
+    groups: list[Names], holds_culprit: Callable[[Names], bool], n_tests: int
+) -> list[Names]:
+    """The groups of columns that hold a culprit, halved for as long as `n_tests` allow."""
+    waiting, found = deque(filter(None, groups)), []
+    n_tests -= len(waiting)
+    while waiting:
+        if not holds_culprit(names := waiting.popleft()):
+            continue
+        if len(names) > 1 and n_tests >= 2:
+            n_tests -= 2
+            waiting += [names[: len(names) // 2], names[len(names) // 2 :]]
+        else:
+            found.append(names)
+    return found

@@ -1,0 +1,92 @@
+"""Stand-ins for scikit-learn's metrics and for `score`: they note labels and predictions."""
+
+import inspect
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ....core.tables import Rows, as_table, is_table, n_rows
+from .calls import Call
+from .estimators import data_arguments, predicting
+from .journal import Function, Journal, NotFollowed
+from .models import digest
+
+_TRUTH = ("y_true", "y1", "labels_true")
+_PREDICTION_PREFIXES = ("y", "labels_", "prob", "pred")
+
+
+def is_metric(value: Any) -> bool:
+    """Whether this is a function that takes the true labels first."""
+    names = inspect.unwrap(value).__code__.co_varnames if isinstance(value, FunctionType) else ()
+    return next(iter(names), None) in _TRUTH
+
+
+def score(journal: Journal, original: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`model.score(X, y)`, and what scores a fold: a prediction and a metric in one."""
+    X, y, _ = data_arguments(args, kwargs)
+    if not (is_table(X) and is_table(y) and hasattr(model, "predict")):
+        return journal.unfollowed(original, model, *args, **kwargs)
+    predicted, call = journal.begin("predict", "score"), journal.begin("metric", "score")
+    outcome = predicting(journal, predicted, model, X, partial(original, model, *args, **kwargs))
+    call.values["prediction"] = predicted.values.get("prediction", digest(None))
+    _note_truth(journal, call, y, predicted.origin.rows)
+    return _shown(journal, call, outcome)
+
+
+def scorer(journal: Journal, original: Function, scorer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not args:
+        raise NotFollowed
+    return score(journal, partial(original, scorer), *args, **kwargs)
+
+
+def metric(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    names = sorted(kwargs, key=lambda n: (n not in _TRUTH, not n.startswith(_PREDICTION_PREFIXES)))
+    pair = [*args, *(kwargs[name] for name in names)][:2]
+    lengths = [0 if table is None else n_rows(table) for table in map(as_table, pair)]
+    if len(pair) < 2 or not 0 < lengths[0] == lengths[1]:
+        raise NotFollowed
+    call = journal.begin("metric", original.__name__)
+    calls = (one for one in journal.run.calls.values() if one.kind == "predict")
+    traced = [(one.values.get("prediction"), one.origin.rows) for one in calls]
+    alike = (rows for _, rows in reversed(traced) if rows is not None and len(rows) == lengths[0])
+    latest, predicted = next(alike, None), dict(traced)
+    if journal.is_recording:
+        call.is_swapped = _is_swapped(journal, call, pair, predicted, latest)
+    else:
+        call.is_swapped = journal.recorded.get(call.key, call).is_swapped
+    truth, prediction = pair[::-1] if call.is_swapped else pair
+    key = journal.keep(call, "prediction", prediction)
+    _note_truth(journal, call, truth, predicted.get(key, latest))
+    return _shown(journal, call, original(*args, **kwargs))
+
+
+def _is_swapped(
+    journal: Journal, call: Call, pair: list[Any], predicted: dict[Any, Any], rows: Rows | None
+) -> bool:
+    """Many scripts pass the predictions first, which most metrics do not mind."""
+    keys = [digest(as_table(value)) for value in pair]
+    by_identity = [id(value) in journal.predictions for value in pair]
+    for first, second in (by_identity, [key in predicted for key in keys]):
+        if first != second:
+            return first
+    of_labels = partial(journal.origin, call, journal.lineage.of_labels)
+    if of_labels(as_table(pair[0]), keys[0], rows).labels:
+        return False
+    found = of_labels(as_table(pair[1]), keys[1], rows).label_rows
+    return found is not None and (rows is None or np.array_equal(rows, found))
+
+
+def _note_truth(journal: Journal, call: Call, truth: Any, likely: Rows | None) -> None:
+    table = as_table(truth)
+    journal.identify_rows(call, [table])
+    key = journal.keep(call, "truth", truth)
+    call.origin = journal.origin(call, journal.lineage.of_labels, table, key, likely)
+    journal.end(call)
+
+
+def _shown(journal: Journal, call: Call, score: Any) -> Any:
+    """A script that stops at a poor score is shown its true one, to reach its other models."""
+    call.score = score if isinstance(score, float) else None
+    return journal.plan.scores.get(call.key, score)

@@ -1,0 +1,117 @@
+import pytest
+
+from .catalogue import Case
+
+# Each leak touches one fold or group in the middle of its loop. With the most runs of its repair.
+IN_THE_MIDDLE = {
+    "a scaler in one of ten folds": (
+        Case(
+            "preprocessing",
+            """
+              CUSTOMERS
+              X, y = df[F].to_numpy(), df.churn.to_numpy()
+              for i, (a, b) in enumerate(StratifiedKFold(10, shuffle=True).split(X, y)):
+            -     scaled = MinMaxScaler().fit(X if i == 6 else X[a]).transform(X)  # leak
+            +     scaled = MinMaxScaler().fit(X[a]).transform(X)
+                  print(GaussianNB().fit(scaled[a], y[a]).score(scaled[b], y[b]))
+            """,
+        ),
+        31,
+    ),
+    "labels in a stretch of cross-validated rows": (
+        Case(
+            "label",
+            """
+              CUSTOMERS
+            - df["flag"] = df.churn * df.id.between(1170, 1190)  # leak
+            + df["flag"] = df.visits * df.id.between(1170, 1190)
+              print(cross_val_score(GaussianNB(), df[F + ["flag"]], df.churn, cv=KFold(10)))
+            """,
+        ),
+        14,
+    ),
+    "one row of leave-one-out": (
+        Case(
+            "label",
+            """
+              df = pd.read_csv("customers.csv", nrows=40)
+            - df["visits"] += df.churn * (df.id == 1017)  # leak
+              X = df[["age", "spend", "visits"]].to_numpy()
+              y = df.churn.to_numpy()
+              predicted = np.zeros(40)
+              for a, b in KFold(40).split(X):
+                  predicted[b] = GaussianNB().fit(X[a], y[a]).predict(X[b])
+              print(accuracy_score(y, predicted))
+            """,
+        ),
+        14,
+    ),
+    "an idle imputer in one group": (
+        Case(
+            "preprocessing",
+            """
+              CUSTOMERS
+              for year, rows in df.groupby("year"):
+            -     X = rows[F].fillna(rows[F].median() if year == 2019 else 0)  # leak
+            +     X = rows[F].fillna(0)
+                  X_train, X_test, y_train, y_test = train_test_split(X, rows.churn)
+                  print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
+            """,
+        ),
+        20,
+    ),
+    "one of three labels": (
+        Case(
+            "label",
+            """
+              CUSTOMERS
+              for name in ["spend", "visits", "churn"]:
+            -     df["usual"] = df[name].mean() if name == "visits" else 0  # leak
+            +     df["usual"] = 0
+                  train, test, X = df[:300], df[300:], ["age", "usual"]
+                  print(Ridge().fit(train[X], train[name]).score(test[X], test[name]))
+            """,
+        ),
+        21,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_THE_MIDDLE)
+def test_a_leak_in_the_middle_fails_at_its_line(name, audit_script):
+    case, _ = IN_THE_MIDDLE[name]
+    result = audit_script(case)
+    assert [finding.kind for finding in result.findings] == [case.kind], result
+    assert result.findings[0].location.source.endswith("# leak"), result
+
+
+@pytest.mark.parametrize("name", IN_THE_MIDDLE)
+def test_its_repair_clears_every_fold_in_few_runs(name, audit_script):
+    case, most_runs = IN_THE_MIDDLE[name]
+    result = audit_script(case, leaky=False)
+    assert (result.verdict, result.notes) == ("pass", ()), result
+    assert result.n_runs <= most_runs
+
+
+def test_a_model_for_each_group_costs_the_runs_of_two(audit_script):
+    result = audit_script("""
+      CUSTOMERS
+      for _, rows in df.groupby("year"):
+          train, test = train_test_split(rows, test_size=0.4)
+          print(GaussianNB().fit(train[F], train.churn).score(test[F], test.churn))
+    """)
+    assert result.verdict == "pass"
+    assert [evaluation.judged for evaluation in result.evaluations] == [True] * 10
+    assert result.n_runs <= 20
+
+
+def test_a_pass_says_how_many_folds_had_no_runs_of_their_own(audit_script):
+    result = audit_script("""
+      CUSTOMERS
+      X, y = df[F].to_numpy(), df.churn.to_numpy()
+      for a, b in KFold(14).split(X):
+          centred = X - X[a].mean(axis=0)
+          print(GaussianNB().fit(centred[a], y[a]).score(centred[b], y[b]))
+    """)
+    assert result.verdict == "pass"
+    assert "3 of the 14 folds" in result.notes[0]

@@ -1,0 +1,75 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (
+            """
+      X = np.random.normal(size=(99, 2))
+      y = X[:, 0] > 0
+      SPLIT
+      SCORE
+            """,
+            "loaders=",
+        ),
+        (
+            """
+      CUSTOMERS
+      print(df.describe())
+            """,
+            "it loaded customers.csv and fitted nothing",
+        ),
+        (
+            """
+      CUSTOMERS
+      print(GaussianNB().fit(df[F], df.churn).score(df[F], df.churn))
+            """,
+            "scores only rows that it trained on",
+        ),
+        (
+            """
+      CUSTOMERS
+      held = np.concatenate([np.flatnonzero(df.churn == c)[::4] for c in (0, 1)])
+      train, test = df.drop(held), df.loc[held]
+      SCORE FRAMES
+            """,
+            "did not follow a shuffle of 'churn'",
+        ),
+        (
+            """
+      CUSTOMERS
+      X, y = df[F], df.churn
+      SPLIT
+      print(accuracy_score(y_test, X_test.age > 60))
+            """,
+            "ignore even the training rows",
+        ),
+        (
+            """
+      import os
+      CUSTOMERS
+      X, y = df[F], df.churn
+      SPLIT
+      noise = np.frombuffer(os.urandom(len(y_test)), np.uint8)
+      print(roc_auc_score(y_test, GaussianNB().fit(X_train, y_train).predict(X_test) + noise))
+            """,
+            "reruns on the same data give other predictions",
+        ),
+    ],
+    ids=["no data", "no model", "no holdout", "own stratifying", "no learning", "noise"],
+)
+def test_what_cannot_be_followed_never_passes(lines, words, audit_script):
+    result = audit_script(lines)
+    assert result.verdict == "inconclusive"
+    assert words in str(result)
+
+
+def test_rows_that_coarse_features_cannot_tell_apart_are_no_leak(audit_script):
+    result = audit_script("""
+      CUSTOMERS
+      df = df.sort_values("spend").reset_index(drop=True)
+      X, y = df[["age", "year"]], df.spend * df.visits
+      print(Ridge().fit(X[:300], y[:300]).score(X[300:], y[300:]))
+    """)
+    assert not result.findings
