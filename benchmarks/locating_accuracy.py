@@ -1,4 +1,4 @@
-"""How often the audits name the right lines, on functions that the locator was not built on.
+"""How often the audits name the right lines, on leaks in everyday code.
 
 Run with `python -m benchmarks.locating_accuracy [seed]`. A case is right when it gets a line, and
 every line that it gets ends in `# leak`.
@@ -82,11 +82,13 @@ def main(seed=0):
             outcome = "no failure"
         elif not lines:
             outcome = "no line"
+        elif not lines[0].endswith("# leak"):
+            outcome = "wrong first"
         else:
-            outcome = "right" if all(line.endswith("# leak") for line in lines) else "wrong"
+            outcome = "right" if all(line.endswith("# leak") for line in lines) else "wrong further"
         counts[outcome] += 1
         if outcome != "right":
-            print(f"{outcome:10} {name}: {lines or result.notes}", flush=True)
+            print(f"{outcome:13} {name}: {lines or result.notes}", flush=True)
     print(dict(counts))
 
 

@@ -345,6 +345,44 @@ def stacked_labels(X_train, X_test, y_train, y_test):
     return X_train - centre, X_test - centre
 
 
+@case()
+def tallied_over_tuples(df):
+    cases = dict.fromkeys("pqrs", 0)
+    for row in df.itertuples():
+        cases[row.site] += row.target  # leak
+    return df["site"].map(cases)
+
+
+@case("numpy")
+def same_value_printed_first(X, y):
+    is_case = y.astype(bool)
+    print(is_case.sum(), (~is_case).sum())
+    centre = X[~is_case].mean(axis=0)  # leak
+    return X - centre
+
+
+@case("numpy")
+def first_predictions_are_constant(X, y):
+    predicted = X[:, :4] @ np.zeros(4)
+    errors = predicted - y  # leak
+    return X[:, :4] * (X[:, :4].T @ errors)
+
+
+@case("numpy")
+def resampled_and_laid_flat(X, y):
+    rows = np.random.default_rng(0).integers(len(y), size=len(y))
+    drawn = y[rows]
+    one_hot = np.arange(2)[:, None] == drawn[None, :]
+    centres = one_hot @ X[rows, :4]  # leak
+    return X[:, :4] @ centres.T
+
+
+@case()
+def named_in_a_query(df):
+    df["unused"] = df["target"] * df["a"]
+    return df[NUMERIC] - df.query("target == 1")["b"].mean()  # leak
+
+
 @pytest.mark.parametrize(("fn", "style", "columns"), CASES)
 def test_names_the_marked_line(fn, style, columns):
     (location,) = located(fn, "labels", style, columns).locations

@@ -1,10 +1,12 @@
 """Each pipeline lets one row see others on the line that ends in a `leak` comment."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer
 from sklearn.preprocessing import StandardScaler, normalize
@@ -272,6 +274,48 @@ def read_inside_a_lambda(X):
 def written_to_an_output_argument(X):
     spread = np.nanstd(X, axis=0)  # leak
     return np.divide(X, spread, out=np.zeros_like(X))
+
+
+@case("features", "numpy")
+def largest_of_each_column(X):
+    highest = X[:, :4].max(axis=0)  # leak
+    return X[:, :4] / highest
+
+
+@case("features")
+def tally_of_many_values(X):
+    counts = Counter(X["a"].round(2))  # leak
+    return X["b"] * sum(value * count for value, count in counts.items())
+
+
+@case("features")
+def filtered_in_a_list(X):
+    known = [value for value in X["gaps"] if not np.isnan(value)]
+    fill = sum(known) / len(known)  # leak
+    return X["gaps"].fillna(fill)
+
+
+@case("features", "numpy")
+def statistic_inside_a_library_object(X):
+    density = stats.gaussian_kde(X[:, :2].T)  # leak
+    return density(X[:, :2].T)
+
+
+@case("features", "polars")
+def names_are_built(X):
+    means = X.select(pl.col(NUMERIC).mean().name.suffix("_mean"))  # leak
+    X = X.join(means, how="cross")
+    return X.select([pl.col(name) - pl.col(f"{name}_mean") for name in NUMERIC])
+
+
+@case("future")
+def cell_by_cell_in_a_frame(X):
+    X = X.sort_values("day", kind="stable").reset_index(drop=True)
+    for row in X.index[:-1]:
+        today = X.loc[row, "a"]
+        tomorrow = X.loc[row + 1, "a"]  # leak
+        X.loc[row, "change"] = tomorrow - today
+    return X
 
 
 @pytest.mark.parametrize(("fn", "kind", "style"), CASES)

@@ -1,12 +1,12 @@
 """Slice back from the sinks, and choose the step at which each leak enters."""
 
 import ast
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from .differences import Difference
+from .differences import Difference, ancestry
+from .doubts import InDoubt, origin_of
 from .flow import Flow
 from .statements import Statement, root_name
 from .steps import Fingerprint, Path, Step, variable_of
@@ -17,75 +17,50 @@ class Line(NamedTuple):
     number: int
 
 
-class InDoubt(NamedTuple):
-    reason: str
-
-
 def leaking_lines(flow: Flow, reached: list[Difference], named: bool) -> list[Line | InDoubt]:
     """A line for each leak. `named` says that the audit has proven each of `reached` a leak."""
     reached = [found for found in reached if found.kind != "contained"]
     # A sort by the label or a new column name shows in the output beside the leak, if any.
     main = [found for found in reached if found.kind != "order" and found.change.form != "detail"]
     for outputs in (main, reached):
-        culprits = [_culprit(mix) for mix in _first_mixes(outputs, flow)]
-        if flow.labels and (named or not culprits):
-            culprits += filter(None, map(_joining, outputs))
-        if culprits:
+        suspects = [origin_of(mix, flow.labels) for mix in _first_mixes(outputs, flow)]
+        if flow.labels and (named or not suspects):
+            suspects += filter(None, map(_joining, outputs))
+        if suspects:
             break
-    if not culprits and flow.labels:
-        culprits = list(filter(None, map(_left_in, main)))[:1]
+    if not suspects and flow.labels:
+        suspects += list(filter(None, map(_left_in, main)))[:1]
+    culprits = [found for found in suspects if isinstance(found, Difference)]
     lines: dict[Step, list[Line | InDoubt]] = {}
-    for culprit in sorted(culprits, key=lambda found: found.time):
+    for culprit in _independent(culprits):
         lines.setdefault(culprit.step, []).append(_line_of(culprit, flow))
-    return list(dict.fromkeys(line for of_step in lines.values() for line in sorted(of_step)))
+    ordered = [line for of_step in lines.values() for line in sorted(of_step)]
+    return list(dict.fromkeys(ordered + [one for one in suspects if isinstance(one, InDoubt)]))
 
 
-def _ancestry(found: Iterable[Difference], *kinds: str) -> list[Difference]:
-    """All that some differences came from, in order; only through `kinds`, if any are given."""
-    seen = dict.fromkeys(found)
-    waiting = list(seen)
-    while waiting:
-        for cause in waiting.pop().causes:
-            if cause not in seen and (cause.kind in kinds if kinds else cause.kind != "contained"):
-                seen[cause] = None
-                waiting.append(cause)
-    return sorted(seen, key=lambda found: found.time)
+def _independent(culprits: list[Difference]) -> list[Difference]:
+    """In the order that they ran, without those that only work on the result of another."""
+    tainted, kept = set(culprits), dict.fromkeys(culprits)
+    for found in ancestry(culprits, lambda cause: True):
+        if not tainted.isdisjoint(found.causes):
+            tainted.add(found)
+            if not found.reads_afresh:
+                kept.pop(found, None)
+    return sorted(kept, key=lambda found: found.time)
 
 
 def _first_mixes(outputs: list[Difference], flow: Flow) -> Iterator[Difference]:
     first_rounds: dict[Statement | None, tuple[int, ...]] = {}
-    for found in _ancestry(outputs):
-        is_first = not any(cause.has_leaked for cause in found.causes)
-        if found.kind in ("mix", "order") and (is_first or found.reads_afresh):
-            # A loop over time meets the watched rows first. Later rounds may read what they like.
-            loop = getattr(flow.statement_of(found.step), "loop", None)
-            rounds = first_rounds.setdefault(loop, found.step.rounds)
-            if not (flow.by_row and loop and found.marks is None) or rounds == found.step.rounds:
-                yield found
-
-
-def _culprit(mix: Difference) -> Difference:
-    """Rows show a leak only once they are put in place, which may be lines after it was made."""
-    if not (mix.is_reached and mix.marks) or mix.marks.guessed or mix.reads_afresh:
-        return mix
-    made = mix
-    while len(made.causes) == 1 and made.causes[0].change.digests == mix.change.digests:
-        made = made.causes[0]
-    if made is not mix and made.kind == "contained":
-        return made
-    loose = [found for found in _ancestry([mix], "item", "adrift", "copy") if _made_cells(found)]
-    if not loose:
-        return mix if made.kind == "source" else made
-    if loose[0].kind == "item" or loose[0].marks or len({one.step.line for one in loose}) == 1:
-        return loose[0]
-    return replace(mix, causes=[])
-
-
-def _made_cells(found: Difference) -> bool:
-    """A `for` takes each row in its turn: the fault is in what is done with it."""
-    is_turn = found.is_picked and found.step.role == "statement"
-    is_passed_on = any(cause.change.digests == found.change.digests for cause in found.causes)
-    return found.kind in ("item", "adrift") and not (is_turn or is_passed_on)
+    for found in ancestry(outputs, lambda cause: cause.kind != "contained"):
+        is_first = found.reads_afresh or not any(cause.has_leaked for cause in found.causes)
+        is_mix = is_first and found.kind in ("mix", "order")
+        loop = getattr(flow.statement_of(found.step), "loop", None)
+        # A loop over time meets the watched rows first. Later rounds may read what they like.
+        if flow.by_row and loop and found.marks is None and (is_mix or found.is_taken_from_a_table):
+            is_first_round = first_rounds.setdefault(loop, found.step.rounds) == found.step.rounds
+            is_mix &= is_first_round or any(cause.kind == "item" for cause in found.causes)
+        if is_mix:
+            yield found
 
 
 def _history(output: Difference) -> Iterator[tuple[Difference, Difference]]:
@@ -124,13 +99,13 @@ def _line_of(culprit: Difference, flow: Flow) -> Line | InDoubt:
     if statement is None:
         return InDoubt("the leak is in a library, which none of your own lines calls")
     if not culprit.causes:
-        return InDoubt(f"the data could not be followed up to {step.path}:{step.line}")
+        return InDoubt(f"the data could not be followed up to {step.place}")
     if culprit.change.layout and culprit.change.part.cells is None:
-        return InDoubt(f"the tables were too large to follow as far as {step.path}:{step.line}")
+        return InDoubt(f"the tables were too large to follow as far as {step.place}")
     if step.role == "rest":
         suspects = _suspects(statement, culprit)
         if len(suspects) != 1:
-            return InDoubt(f"it enters late in the long loop at {step.path}:{step.line}")
+            return InDoubt(f"it enters late in the long loop at {step.place}")
         return Line(step.path, suspects[0].line)
     return Line(step.path, _line_within(statement, culprit))
 
@@ -163,15 +138,7 @@ def _line_within(statement: Statement, culprit: Difference) -> int:
     nodes = [node for top in scope for node in ast.walk(top)]
     if definitions := [line for node in nodes if (line := _defines(node, culprit))]:
         return max(definitions)[1]
-    if is_call:
-        return step.line
-    read = set(map(variable_of, _paths_of(culprit.causes, step.reads)))
-    lines = {
-        node.lineno
-        for node in nodes
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and root_name(node) in read
-    }
-    return lines.pop() if len(lines) == 1 else step.line
+    return step.line
 
 
 def _paths_of(differences: list[Difference], parts: Fingerprint) -> list[Path]:

@@ -67,16 +67,16 @@ class Change:
         return real is not None and real == probed
 
     @cached_property
-    def cells(self) -> tuple[Array, Array] | None:
-        """The hashes of the cells in each run, if both have as many."""
-        if self.real is None or self.probed is None:
-            return None
-        if {self.real.form, self.probed.form} <= {"scalar", "text"}:
-            return np.array([self.real.digest], np.uint32), np.array([self.probed.digest], "u4")
-        real, probed = self.real.cells, self.probed.cells
-        if real is None or probed is None or len(real) != len(probed):
-            return None
-        return (real, probed) if real.dtype == probed.dtype else (_short(real), _short(probed))
+    def cells_of_each_run(self) -> list[Array]:
+        """The hashes of the cells in the real and in the probed run; empty if they are not kept."""
+        real, probed = _cells_of(self.real), _cells_of(self.probed)
+        return [] if real is None or probed is None else alike([real, probed])
+
+    @property
+    def cells(self) -> list[Array]:
+        """The same, if both runs have as many."""
+        both = self.cells_of_each_run
+        return both if both and len(both[0]) == len(both[1]) else []
 
     @cached_property
     def rows(self) -> Array:
@@ -87,23 +87,37 @@ class Change:
     @cached_property
     def transitions(self) -> tuple[Array, Array]:
         """Each distinct pair of a cell and what it became, and how often it occurs."""
-        real, probed = (_short(cells[self.rows]) for cells in self.cells or (self.rows,) * 2)
+        real, probed = (c[self.rows].astype(np.uint16) for c in self.cells or (self.rows,) * 2)
         return np.unique(real.astype(np.uint32) << 16 | probed, return_counts=True)
+
+    @cached_property
+    def differing(self) -> list[Array]:
+        """The cells that differ, of each run; where one has more, those that the other lacks."""
+        if self.cells:
+            return [cells[self.rows] for cells in self.cells]
+        both = self.cells_of_each_run
+        return [own[~np.isin(own, other)] for own, other in zip(both, both[::-1], strict=True)]
+
+    @property
+    def share_spared(self) -> float:
+        return 1 - len(self.differing[0]) / (self.length or 1) if self.differing else 0
+
+    @cached_property
+    def n_distinct(self) -> int:
+        """Among its first cells."""
+        return 0 if self.part.cells is None else len(np.unique(self.part.cells[:_SAMPLE]))
 
     def is_drawn_from(self, sources: Sequence["Change"]) -> bool:
         """Whether each cell that differs is found in the sources, in both runs."""
-        known = [source.cells for source in sources if source.cells]
-        if not (self.cells and known):
+        known = [both for source in sources if (both := source.cells_of_each_run)]
+        if not (self.differing and known):
             return False
-        pairs = np.concatenate([source.transitions[0] for source in sources])
-        if np.isin(self.transitions[0][:_SAMPLE], pairs).all():
-            return True
-        # The runs may have sorted their rows differently. Two bytes alone would prove nothing.
-        known = [cells for cells in known if cells[0].dtype == self.cells[0].dtype == np.uint32]
-        return bool(known) and all(
-            np.isin(own[self.rows[:_SAMPLE]], np.concatenate(theirs)).all()
-            for own, *theirs in zip(self.cells, *known, strict=True)
-        )
+        if any(real.dtype == np.uint16 for real, _ in (self.differing, *known)):
+            # Two bytes alone would prove nothing, so a cell must also turn into the same other.
+            pairs = np.concatenate([source.transitions[0] for source in sources])
+            return bool(self.cells and np.isin(self.transitions[0][:_SAMPLE], pairs).all())
+        runs = zip(self.differing, *known, strict=True)
+        return all(np.isin(own[:_SAMPLE], np.concatenate(theirs)).all() for own, *theirs in runs)
 
     def changes_like(self, source: "Change") -> bool:
         """Whether classes turn into each other as often as in `source`, however they are spelt."""
@@ -118,7 +132,7 @@ class Change:
         """
         if not (self.cells and source.cells) or len(self.cells[0]) != len(source.cells[0]):
             return False
-        if len(self.rows) > len(source.rows) or not np.isin(self.rows, source.rows).all():
+        if not np.isin(self.rows, source.rows).all():
             return False
         others = np.arange(len(self.cells[0]))[:_SAMPLE]
         others = others[source.cells[0][others] == source.cells[1][others]]
@@ -134,5 +148,24 @@ class Change:
         return clashes == 0
 
 
-def _short(cells: Array) -> Array:
-    return cells.astype(np.uint16, copy=False)
+def _cells_of(part: Hashed | None) -> Array | None:
+    if part is None or part.form in ("scalar", "text"):
+        return np.array([part.digest] if part else [], np.uint32)
+    return part.cells
+
+
+def alike(columns: Sequence[Array]) -> list[Array]:
+    """Cut hashes to the shortest among them."""
+    dtype = min((cells.dtype for cells in columns), key=lambda dtype: dtype.itemsize)
+    return [cells.astype(dtype, copy=False) for cells in columns]
+
+
+def is_rotation(part: Hashed, source: Hashed) -> bool:
+    """`np.roll` moves values past their rows, where a sort moves the rows."""
+    if part.cells is None or source.cells is None or part.form == "index":
+        return False
+    own, theirs = alike([part.cells, source.cells])
+    starts = np.flatnonzero(theirs == own[0])
+    return any(
+        np.array_equal(own, np.roll(theirs, -start)) for start in {*starts[:3], *starts[-3:]} - {0}
+    )

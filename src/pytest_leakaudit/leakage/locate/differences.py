@@ -1,9 +1,10 @@
 """The nodes of the data flow: values that are not the same in the two runs, and why."""
 
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple, Self
 
 from .changes import Change
@@ -17,9 +18,9 @@ from .steps import Path, Step
 # item      stems from a single row
 # order     the same cells in both runs, sorted by something that differs
 # contained spares the watched rows
-# adrift    spares the rows that are only thought to be watched
+# unclear   its rows were lost or are only guessed, so it may be a copy or a mix
 # mix       anything else, and so a leak if it reaches a sink
-Kind = Literal["source", "noise", "copy", "carrier", "item", "order", "contained", "adrift", "mix"]
+Kind = Literal["source", "noise", "copy", "carrier", "item", "order", "contained", "unclear", "mix"]
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +53,18 @@ class Difference:
             return None
         return zlib.crc32(b"".join(cells[self.marks.watched].data for cells in self.change.cells))
 
+    @property
+    def is_taken_from_a_table(self) -> bool:
+        """Whether it is a cell or a row that a subscript took, as `values[at + 1]` does."""
+        is_subscript = self.step.picks and self.step.role != "statement"
+        return self.kind == "item" and is_subscript and any(c.change.layout for c in self.causes)
+
+    @property
+    def origins(self) -> "list[Difference]":
+        """Its causes, with each iterator or other unreadable object replaced by what it holds."""
+        held = (c.origins if c.change.form == "opaque" else [c] for c in self.causes)
+        return list(dict.fromkeys(chain.from_iterable(held)))
+
     def settled(self, kind: Kind, causes: "list[Difference]") -> Self:
         inherits = kind != "contained" and any(cause.has_leaked for cause in causes)
         self.kind, self.causes, self.has_leaked = kind, causes, inherits or kind in ("mix", "order")
@@ -63,6 +76,16 @@ class Input(NamedTuple):
 
     path: Path
     difference: Difference
+
+
+def ancestry(found: list[Difference], follows: Callable[[Difference], bool]) -> list[Difference]:
+    """Some differences and all that they came from, in order, as far as `follows` allows."""
+    seen, waiting = set(found), list(found)
+    while waiting:
+        causes = {cause for cause in waiting.pop().causes if cause not in seen and follows(cause)}
+        seen |= causes
+        waiting += causes
+    return sorted(seen, key=lambda one: one.time)
 
 
 def name_of(path: Path, change: Change) -> Hashable:
@@ -95,9 +118,9 @@ def likely_causes(inputs: Sequence[Input], name: Hashable, step: Step) -> list[D
 
 
 def _names_other_columns(change: Change, step: Step) -> bool:
-    columns = change.layout.columns.values() if change.layout and change.in_table else ()
-    is_named = any(isinstance(part.name, str) and part.name in step.words for part in columns)
-    return is_named or change.form == "detail"
+    parts = change.layout.columns.values() if change.layout else ()
+    names = {part.name for part in parts if part.form == "column" and isinstance(part.name, str)}
+    return not names.isdisjoint(step.words) or change.form == "detail"
 
 
 def _is_picked(one: Input, name: Hashable, step: Step) -> bool:
@@ -105,5 +128,6 @@ def _is_picked(one: Input, name: Hashable, step: Step) -> bool:
     own = name_of(path, difference.change)
     if isinstance(own, str) and (own == name or own in step.words):
         return True
+    # A number picks a field of a record, but not a column: `X[0]` is a row.
     is_field = difference.change.layout is None and len(path) > 2 and path[-1] in step.words
     return is_field or any(isinstance(key, str) and key in step.words for key in path[1:])

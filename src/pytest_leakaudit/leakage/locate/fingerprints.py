@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from numbers import Number
 from types import (
     BuiltinFunctionType,
@@ -28,7 +29,6 @@ from scipy import sparse
 
 from ...core.columns import column_blocks, is_matrix
 from ...core.hashing import column_weights, hash_block, hash_cells
-from ...core.parallel import is_user_file
 from ...core.tables import (
     Array,
     as_array,
@@ -43,6 +43,7 @@ from ...core.tables import (
     is_tensor,
     n_rows,
 )
+from ...core.user_code import is_user_file
 from .steps import HEADING, Fingerprint, Form, Hashed, Layout, Path
 
 _SCALARS = (Number, str, bytes, type(None), np.generic, range, slice, dt.date, dt.timedelta)
@@ -67,6 +68,7 @@ class Fingerprinter:
     def __init__(self) -> None:
         self.work = 0.0  # in steps, not seconds, so that every run stops recording at one place
         self.in_loop = False  # A loop must leave room for the hashes of what follows it.
+        self.source_lengths: set[int] = set()
         self._room, self._kept = _ROOM, 0
         self._remembered: dict[int, tuple[weakref.ref[Any], Fingerprint]] = {}
         self._models: set[int] = set()
@@ -132,7 +134,7 @@ class Fingerprinter:
                 self._models.add(id(value))
                 found = {(): Hashed("model", state.digest)}
             elif (table := _table_in(value)) is not None:
-                found = self._hash_table(table)
+                found = self._hash_table(self._upright(table))
             else:
                 return None
         except Exception:  # It will be known by its origin.
@@ -142,6 +144,12 @@ class Fingerprinter:
             if not is_tensor(value) and not isinstance(value, dict | Set | deque):
                 self._remembered[id(value)] = weakref.ref(value), found
         return found
+
+    def _upright(self, table: Any) -> Any:
+        """Turn a matrix that has a column for each row of the data, so that the rows show."""
+        is_matrix = isinstance(table, np.ndarray) or sparse.issparse(table)
+        counts_rows = [size in self.source_lengths for size in table.shape] if is_matrix else []
+        return table.T if counts_rows == [False, True] and table.shape[1] > _MAX_MEMBERS else table
 
     def _hash_table(self, table: Any) -> Fingerprint:
         names, length = column_names(table), n_rows(table)
@@ -169,7 +177,7 @@ class Fingerprinter:
             (hashed,) = self._hash_columns(labels, False)
             parts["<index>", level] = Hashed(form, *hashed, name=name)
         heading = zlib.crc32(repr(names if is_frame(table) else len(names)).encode())
-        content = heading, narrow, *((key, part.name, part.digest) for key, part in parts.items())
+        content = heading, narrow, *((k, p.name, p.digest) for k, p in parts.items())
         if content not in self._tables:  # Equal tables share one record.
             layout = Layout(length, len(names), parts)
             for part in parts.values():
@@ -251,12 +259,15 @@ def _table_in(value: Any) -> Any:
         return None
     if all(isinstance(cell, _SCALARS) for cell in value[:_MAX_MEMBERS]):
         return as_array(value)
+    if is_long and _is_users(type(value[0])) and not isinstance(value[0], tuple):
+        value = [dict(_members(record)[0]) for record in value]
     if is_long and isinstance(value[0], dict | np.ndarray):
         return as_table(value)
-    cells = (*_SCALARS, list, np.ndarray) if is_long else _SCALARS
-    is_rows = isinstance(value[0], list | tuple) and all(isinstance(c, cells) for c in value[0])
-    if not is_rows or len(set(map(len, value))) > 1 or len(value) < 2:
+    cells = (*_SCALARS, list, tuple, np.ndarray) if is_long else _SCALARS
+    if not (isinstance(value[0], list | tuple) and all(isinstance(c, cells) for c in value[0])):
         return None
+    if len(set(map(len, value))) > 1 or len(value) < 2:
+        return as_array(value) if is_long else None
     return np.column_stack([np.fromiter(c, object, len(value)) for c in zip(*value, strict=True)])
 
 
@@ -264,8 +275,8 @@ def _members(value: Any) -> tuple[list[tuple[Hashable, Any]], bool]:
     """What an object holds, and whether that is all of its state."""
     if isinstance(value, dict) and len(value) <= _MAX_MEMBERS:
         return [(_as_key(key), member) for key, member in value.items()], True
-    if isinstance(value, list | tuple):
-        return list(enumerate(value[:_MAX_MEMBERS])), len(value) <= _MAX_MEMBERS
+    if isinstance(value, list | tuple | Set | deque):
+        return list(enumerate(islice(value, _MAX_MEMBERS))), len(value) <= _MAX_MEMBERS
     if isinstance(value, MethodType):
         return [("__self__", value.__self__)], True
     if isinstance(value, partial):
@@ -278,7 +289,8 @@ def _members(value: Any) -> tuple[list[tuple[Hashable, Any]], bool]:
         # A groupby, a window or a data set waits, holding its table. `df.loc` hides it in C.
         if isinstance(inspect.getattr_static(value, "obj", None), GetSetDescriptorType):
             state["obj"] = value.obj
-        return [item for item in state.items() if is_pandas(item[1]) or is_polars(item[1])], False
+        frames = [item for item in state.items() if is_pandas(item[1]) or is_polars(item[1])]
+        return frames or [item for item in state.items() if type(item[1]) is np.ndarray], False
     for name in (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())):
         with suppress(AttributeError):
             state[name] = object.__getattribute__(value, name)

@@ -28,6 +28,7 @@ class _Context:
     began: int
     tables: list[Pair] = field(default_factory=list)
     seen: list[Input] = field(default_factory=list)
+    before: list[Input] = field(default_factory=list)  # what it is going to change in place
     unused: list[Input] = field(default_factory=list)  # not yet handed to one of its calls
 
     def add(self, inputs: Sequence[Input]) -> None:
@@ -66,16 +67,15 @@ class Flow:
                 own.tables = list(first.tables)
                 own.add(first.inputs)
             own.add(self._read(real.reads, probed.reads, own))
-            before = self._read(real.before, probed.before, own)
+            own.before = self._read(real.before, probed.before, own)
         else:
-            before = []
             self._hand_over(own, outer)
         self._visit_children(own)
         if real.picks and real.role == "statement" and real.first_round is None:
             self._loops[real.key] = own
         if real.role in ("source", "sink"):
             own.tables, own.seen, own.unused = outer.tables, outer.seen, outer.unused
-        written = self._write(own, before, outer)
+        written = self._write(own, outer)
         if real.role == "sink":
             self.sinks[real.name] = written
         elif real.role not in ("statement", "rest"):
@@ -138,12 +138,17 @@ class Flow:
         self._mark_tables(real.reads, probed.reads, outer.tables, own)
         is_callback = outer.steps[0].role == "library"
         for path, change in _changes(real.reads, probed.reads):
-            found = self._pass_on(real, path, change, outer.seen)
-            found = found or self._known.get(change.digests)
+            found = self._pass_on(real, path, change, outer.before + outer.seen)
+            # An earlier statement may well have computed the same value, only to print it.
+            known = self._known.get(change.digests)
+            if known and not found and (known.time > outer.began or not outer.inputs):
+                found = known
             if found is None and outer.inputs:
                 causes = likely_causes(outer.inputs, name_of(path, change), real)
                 step = outer.steps[0] if real.role == "lookup" else real
-                found = self._derive(step, path, change, causes, picked=is_callback)
+                is_iterated = any(cause.change.form == "opaque" for cause in causes)
+                is_item = is_callback or (is_iterated and change.layout is None)
+                found = self._derive(step, path, change, causes, picked=is_item)
             own.add(self._register(path, found))
         if real.sees_more:
             own.add([one for one in outer.unused if one.difference.has_leaked])
@@ -151,17 +156,20 @@ class Flow:
             handed = {one.difference.change.digests for one in own.seen}
             outer.unused = [o for o in outer.unused if o.difference.change.digests not in handed]
 
-    def _write(self, own: _Context, before: list[Input], outer: _Context) -> list[Input]:
+    def _write(self, own: _Context, outer: _Context) -> list[Input]:
         real, probed = own.steps
         if real.role == "source":
             for table in _tables(real.writes, probed.writes):
                 self._rows.mark_source(table)
+        elif real.taken is not None:
+            for table in _tables(real.writes, probed.writes):
+                self._rows.mark_taken(table, own.tables[0], real.taken, probed.taken)
         self._mark_tables(real.writes, probed.writes, own.tables or outer.tables, own, outer.tables)
         changes = list(_changes(real.writes, probed.writes))
         fitted = {path for path, c in changes if path in real.reads and _is_new(c, own.seen)}
         # A second fit reads the model that the first one left, but owes nothing to it.
         own.unused = [one for one in own.unused if one.path not in fitted]
-        found = [(path, self._explain(path, c, own, before, outer)) for path, c in changes]
+        found = [(path, self._explain(path, c, own, outer)) for path, c in changes]
         written = [one for path, difference in found for one in self._register(path, difference)]
         mixes = [new for _, new in written if new.step is real and new.kind == "mix"]
         if real.role == "library" and all(child.role != "function" for child in real.children):
@@ -174,15 +182,13 @@ class Flow:
             self._latest_effect = leaked or self._latest_effect
         return written
 
-    def _explain(
-        self, path: Path, change: Change, own: _Context, before: list[Input], outer: _Context
-    ) -> Difference:
+    def _explain(self, path: Path, change: Change, own: _Context, outer: _Context) -> Difference:
         step = own.steps[0]
         if step.role == "source":
             source = self._new(step, path, change).settled("source", [])
             self._kinds.note_source(source)
             return source
-        earlier = [one.difference for one in before if one.path == path]
+        earlier = [one.difference for one in own.before if one.path == path]
         if earlier and earlier[0].change.digests == change.digests:
             return earlier[0]
         known = self._recall(path, change)
@@ -218,7 +224,8 @@ class Flow:
         if change.layout is cause.change.layout and name_of(path, change) == cause.name:
             return cause
         new = self._new(step, path, change)
-        return new.settled(*self._kinds.passed_on(new, cause))
+        new.causes = [cause]
+        return new.settled(self._kinds.passed_on(new), new.causes)
 
     def _derive(
         self,
@@ -231,9 +238,9 @@ class Flow:
     ) -> Difference:
         new = self._new(step, path, change)
         new.causes = causes
-        new.is_picked = picked or step.picks or len(path) > 2
+        new.is_picked = picked or step.picks or (len(path) > 2 and change.layout is None)
         assembled = in_place or any(cause.change is _DECISION for cause in causes)
-        return new.settled(*self._kinds.classify(new, causes, assembled))
+        return new.settled(*self._kinds.classify(new, assembled))
 
     def _new(self, step: Step, path: Path, change: Change) -> Difference:
         marks, name = self._rows.of(change), name_of(path, change)
@@ -258,7 +265,7 @@ class Flow:
     ) -> None:
         tables = _tables(real, probed)
         for table in tables:
-            self._rows.mark(table, _latest(inputs), _latest(nearby), own.steps)
+            self._rows.mark(table, _latest(inputs), _latest(nearby))
         own.tables = own.tables + tables
 
     def _feeding(self, step: Step, path: Path, inputs: list[Input]) -> list[Input]:
@@ -271,7 +278,7 @@ class Flow:
 
     def _note_fresh_reads(self, own: _Context, mixes: list[Difference]) -> None:
         """A fit or a total over probed rows is a leak of its own, even on data that has leaked."""
-        is_summary = any(mix.change.form == "model" or mix.marks is None for mix in mixes)
+        is_summary = any(map(_is_summary, mixes))
         # With other columns to work on, any fit would differ.
         has_same_columns = all(found.change.form != "detail" for _, found in own.seen)
         if is_summary and has_same_columns and any(starmap(self._kinds.is_probed_data, own.seen)):
@@ -296,7 +303,13 @@ def _tables(real: Fingerprint, probed: Fingerprint) -> list[Pair]:
 
 
 def _latest(tables: Sequence[Pair]) -> list[Pair]:
-    return list(dict.fromkeys(tables[-4 * _MAX_TABLES :]))[-_MAX_TABLES:]
+    return list(dict.fromkeys(tables))[-_MAX_TABLES:]
+
+
+def _is_summary(mix: Difference) -> bool:
+    is_smaller = any(cause.change.size > mix.change.size for cause in mix.causes)
+    is_value = mix.change.form != "detail" and None not in mix.change.digests
+    return is_smaller and is_value and mix.marks is None and not mix.step.picks
 
 
 def _is_new(change: Change, inputs: list[Input]) -> bool:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...core.tables import Array
-from .blame import InDoubt, Line, leaking_lines
+from .blame import Line, leaking_lines
 from .differences import Input
+from .doubts import InDoubt
 from .flow import Flow
 from .steps import Trace
 
@@ -83,10 +84,12 @@ def find_leaks(
         )
     if doubts := [doubt for doubt in found if isinstance(doubt, InDoubt)]:
         return Located(reason=doubts[0].reason)
-    if flow.labels and any(found.kind != "contained" for found in reached):
+    if reached and all(found.kind == "contained" for found in reached):
+        return Located(reason="the rows that must not change could not be followed to the output")
+    if flow.labels and reached:
         return Located(reason="the labels are passed on as they came, and never dropped")
     return Located(
-        reason="the difference could not be followed from the data, as happens when it passes "
+        reason="the difference could not be followed to the output, as happens when it passes "
         "through a database, a thread or another process"
     )
 

@@ -31,13 +31,17 @@ _PLAIN = (np.ndarray, list, tuple, dict, slice, str, type(None))
 
 def variable_in(node: ast.expr, variables: Variables) -> tuple[str, Any] | None:
     """The text and value of the longest start of a chain that takes only stored attributes."""
-    if isinstance(node, ast.Name):
-        return (node.id, variables[node.id]) if node.id in variables else None
-    found = variable_in(node.value, variables)  # type: ignore[attr-defined]
-    if found and isinstance(node, ast.Attribute) and found[0].count(".") == _depth(node.value):
-        with suppress(LookupError, AttributeError):
-            return f"{found[0]}.{node.attr}", _attribute(found[1], node.attr)
-    return found
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        attributes = [node.attr, *attributes] if isinstance(node, ast.Attribute) else []
+        node = node.value
+    if not isinstance(node, ast.Name) or node.id not in variables:
+        return None
+    text, value = node.id, variables[node.id]
+    with suppress(LookupError, AttributeError):
+        for name in attributes:
+            text, value = f"{text}.{name}", _attribute(value, name)
+    return text, value
 
 
 def subscript_in(node: ast.expr, variables: Variables) -> tuple[Any, Any, ast.Subscript] | None:
@@ -56,13 +60,6 @@ def rows_taken(index: Any) -> Array | slice | None:
     if isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind in "biu":
         return rows.astype(bool if rows.dtype == bool else np.int32)
     return rows if isinstance(rows, slice) else None
-
-
-def _depth(node: ast.expr) -> float:
-    """How many attributes follow a name; no number if there is a subscript among them."""
-    if isinstance(node, ast.Attribute):
-        return 1 + _depth(node.value)
-    return 0 if isinstance(node, ast.Name) else np.nan
 
 
 def _evaluate(node: ast.expr | None, variables: Variables) -> Any:

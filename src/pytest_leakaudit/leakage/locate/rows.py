@@ -10,13 +10,11 @@ import numpy as np
 
 from ...core.hashing import combine, shared_codes
 from ...core.tables import Array
-from .changes import Change
-from .steps import Hashed, Layout, Step
+from .changes import Change, alike, is_rotation
+from .steps import Hashed, Layout
 
 _MAX_KEYS = 6  # columns that identify a row; more only cost time
-_MAX_ORDERS = 8  # recent orders of the rows, tried on arrays that show none of their own
-_MIN_ROWS = 8  # A shorter table of unknown rows is a summary.
-_BY_CHANCE = 0.02  # at most, for an order to be accepted because it spares the watched rows
+MIN_ROWS = 8  # A shorter table of unknown rows is a summary.
 
 
 class Pair(NamedTuple):
@@ -40,14 +38,18 @@ class Marks:
     pooled: bool = False  # Some rows are totals over watched and other rows.
     guessed: bool = False  # The rows were lost track of.
 
+    @property
+    def is_informative(self) -> bool:
+        return bool(not self.guessed and self.watched.any() and not self.watched.all())
+
     def are_reached(self, change: Change) -> bool | None:
         """Whether a column differs in a watched row; None where that cannot be said."""
         if change.cells and self.in_place:
             return bool(self.watched[change.rows].any())
-        real, probed = (part.cells if part else None for part in (change.real, change.probed))
-        if real is None or probed is None:
+        if not (change.probed and change.cells_of_each_run):
             return None
-        wanted, offered = _alike([real[self.watched], probed])
+        real, offered = change.cells_of_each_run
+        wanted = real[self.watched]
         values, counts = np.unique(wanted, return_counts=True)
         offered = np.sort(offered)
         found = np.searchsorted(offered, values, "right") - np.searchsorted(offered, values)
@@ -60,7 +62,6 @@ class WatchedRows:
     def __init__(self, watched: Array | None) -> None:
         self._given = watched
         self._marks: dict[Pair, Marks] = {}
-        self._orders: list[Marks] = []
 
     def of(self, change: Change) -> Marks | None:
         return self._marks.get(table) if (table := table_of(change)) else None
@@ -69,39 +70,31 @@ class WatchedRows:
         changes = [change for change in table.changes() if change.form != "counter"]
         in_place = table.probed is not None and table.probed.length == table.real.length
         if self._given is not None and len(self._given) == table.real.length:
-            self._note(table, Marks(self._given, in_place))
+            self._marks[table] = Marks(self._given, in_place)
         elif changes and in_place:
             watched = np.ones(table.real.length, dtype=bool)
             watched[np.concatenate([change.rows for change in changes])] = False
-            self._note(table, Marks(watched))
+            self._marks[table] = Marks(watched)
         elif changes and (
             hashes := _row_hashes([[c.real for c in changes], [c.probed for c in changes]])
         ):
-            self._note(table, Marks(np.isin(hashes[0], hashes[1]), in_place=False))
+            self._marks[table] = Marks(np.isin(hashes[0], hashes[1]), in_place=False)
 
-    def mark(
-        self, table: Pair, inputs: list[Pair], nearby: list[Pair], steps: tuple[Step, Step]
-    ) -> None:
+    def mark_taken(self, table: Pair, owner: Pair, real: Array | slice, probed: object) -> None:
+        """For a subscript of `owner`, which takes these rows in each run."""
+        marks = self._marks.get(owner)
+        if marks and len(watched := marks.watched[real]) == table.real.length:
+            in_place = marks.in_place and np.array_equal(np.asarray(real), np.asarray(probed))
+            self._marks.setdefault(table, replace(marks, watched=watched, in_place=in_place))
+
+    def mark(self, table: Pair, inputs: list[Pair], nearby: list[Pair]) -> None:
         """`nearby` are the statement's other tables, which may hold the keys of a groupby."""
-        if table not in self._marks and (marks := self._infer(table, inputs, nearby, steps)):
-            self._note(table, marks)
+        if table not in self._marks and (marks := self._infer(table, inputs, nearby)):
+            self._marks[table] = marks
 
-    def _note(self, table: Pair, marks: Marks) -> None:
-        self._marks[table] = marks
-        if not marks.guessed and marks.watched.any() and not marks.watched.all():
-            others = (old for old in self._orders if old is not marks)
-            self._orders = [marks, *others][:_MAX_ORDERS]
-
-    def _infer(
-        self, table: Pair, inputs: list[Pair], nearby: list[Pair], steps: tuple[Step, Step]
-    ) -> Marks | None:
+    def _infer(self, table: Pair, inputs: list[Pair], nearby: list[Pair]) -> Marks | None:
         length, changes = table.real.length, list(table.changes())
         marked = [source for source in inputs if source in self._marks]
-        real, probed = (step.taken for step in steps)
-        marks = self._marks.get(inputs[0]) if real is not None and inputs else None
-        if marks and len(watched := marks.watched[real]) == length:
-            is_same = np.array_equal(np.asarray(real), np.asarray(probed))
-            return replace(marks, watched=watched, in_place=marks.in_place and is_same)
         aligned = [source for source in marked if source.real.length == length]
         if not aligned and table.real.width == 1 and any(s.real.width == length for s in marked):
             return None  # It is one row, or has one figure for each column.
@@ -112,21 +105,17 @@ class WatchedRows:
         may_have_moved = marked and (not unmoved or len(unmoved) < len(aligned))
         if may_have_moved and (marks := self._match(table, inputs) or self._match(table, nearby)):
             return marks
-        if aligned and not unmoved:
+        if unmoved:  # Of inputs in different orders, trust one that the probe changed.
+            return self._marks[max(unmoved, key=lambda source: any(source.changes()))]
+        if aligned:
             return None
-        # Nothing shows that the rows moved. Of inputs in different orders, trust the changed ones.
-        own = [self._marks[s] for s in aligned if any(s.changes())] or [
-            self._marks[source] for source in aligned
-        ]
-        if len(own) > 1 and any(marks is not own[0] for marks in own):
-            own = [replace(own[0], watched=np.all([marks.watched for marks in own], axis=0))]
-        orders = own[:1] + [marks for marks in self._orders if len(marks.watched) == length]
-        if orders and (own or changes):
-            # An array says nothing of its order, which `out[order[i]] = value` may have changed.
-            return next((marks for marks in orders if _spare(marks, changes)), orders[0])
+        # A list that a loop has filled is most likely in the order of the latest table as long.
+        latest = (m for m in reversed(self._marks.values()) if len(m.watched) == length)
+        if changes and (marks := next((m for m in latest if m.is_informative), None)):
+            return marks
         # Rows in time order, as weekly totals are, are watched up to the first that differs.
         first = min((change.rows[0] if len(change.rows) else 0 for change in changes), default=0)
-        if first and length >= _MIN_ROWS:
+        if first and length >= MIN_ROWS:
             return Marks(np.arange(length) < first, guessed=True)
         return None
 
@@ -136,7 +125,8 @@ class WatchedRows:
         sources = {
             source: self._marks.get(source) or Marks(np.ones(source.real.length, dtype=bool))
             for source in inputs
-            if source in self._marks or not any(source.changes())
+            if source in self._marks
+            or (not any(source.changes()) and (source.real.width > 1 or any(table.changes())))
         }
         best: tuple[float, Marks | None] = 0.5, None  # No more than half may be ambiguous.
         # A steady input may hold the same rows as a marked one, so it is tried only if needed.
@@ -183,18 +173,7 @@ def _shared_and_moved(table: Layout, source: Layout) -> tuple[int, int]:
     digests = {part.digest for part in source.columns.values()}
     shared = sum(part.digest in digests for part in own)
     moved = [part for part in own if part.digest not in digests and part.unordered in theirs]
-    return shared, sum(not _is_rotation(part, theirs[part.unordered]) for part in moved)
-
-
-def _is_rotation(part: Hashed, source: Hashed) -> bool:
-    """`np.roll` moves values past their rows, where a sort moves the rows."""
-    if part.cells is None or source.cells is None or part.form == "index":
-        return False
-    own, theirs = _alike([part.cells, source.cells])
-    starts = np.flatnonzero(theirs == own[0])
-    return any(
-        np.array_equal(own, np.roll(theirs, -start)) for start in {*starts[:3], *starts[-3:]}
-    )
+    return shared, sum(not is_rotation(part, theirs[part.unordered]) for part in moved)
 
 
 def _keys(table: Pair, sources: Sequence[Pair]) -> Iterator[list[Hashed]]:
@@ -213,7 +192,7 @@ def _is_drawn(part: Hashed, sources: Sequence[Pair]) -> bool:
     known = [twin.cells for twin in twins if twin and twin.cells is not None]
     if part.cells is None or not known or (part.form == "counter" and part.name is None):
         return False
-    own, *theirs = _alike([part.cells[:: len(part.cells) // 8 + 1], *known])
+    own, *theirs = alike([part.cells[:: len(part.cells) // 8 + 1], *known])
     return all(any(cell in cells for cells in theirs) for cell in own)
 
 
@@ -239,20 +218,5 @@ def _row_hashes(tables: Sequence[Sequence[Hashed | None]]) -> list[Array]:
     keys = [[getattr(part, "cells", None) for part in key] for key in zip(*tables, strict=True)]
     if any(cells is None for key in keys for cells in key):
         return []
-    alike = [_alike(key) for key in keys]  # type: ignore[arg-type]
-    return [combine(columns) for columns in zip(*alike, strict=True)]
-
-
-def _alike(columns: Sequence[Array]) -> list[Array]:
-    """Cut hashes to the shortest among them."""
-    dtype = min((cells.dtype for cells in columns), key=lambda dtype: dtype.itemsize)
-    return [cells.astype(dtype, copy=False) for cells in columns]
-
-
-def _spare(marks: Marks, changes: list[Change]) -> bool:
-    """Whether some column spares the watched rows, by more than chance."""
-    share = 1 - marks.watched.mean() if len(marks.watched) else 1
-    return any(
-        share ** len(change.rows) < _BY_CHANCE and marks.are_reached(change) is False
-        for change in changes
-    )
+    cut = [alike(key) for key in keys]  # type: ignore[arg-type]
+    return [combine(columns) for columns in zip(*cut, strict=True)]

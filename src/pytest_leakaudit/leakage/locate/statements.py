@@ -1,6 +1,7 @@
 """What each statement of a source file reads, binds and may change, from its syntax alone."""
 
 import ast
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -74,7 +75,9 @@ class Statement:
         words: set[Hashable] = set()
         for node in self.walk():
             match node:
-                case ast.Constant(value=str(word)) | ast.Attribute(attr=word):
+                case ast.Constant(value=str(text)):  # It may be a query or a formula.
+                    words.update([text], re.findall(r"\w+", text))
+                case ast.Attribute(attr=word):
                     words.add(word)
                 case ast.Subscript(slice=ast.Constant(value=int(position))):
                     words.add(position)

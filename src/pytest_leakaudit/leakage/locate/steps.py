@@ -72,6 +72,14 @@ class Step:
     first_round: int | None = None  # for a later round of a `for`: the key of the first
     taken: Array | slice | None = None  # the rows that a lookup took
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def is_in_round_of(self, other: "Step") -> bool:
+        """Whether it ran before any loop around the other step went on to its next round."""
+        return self.rounds[: len(other.rounds)] == other.rounds
+
     def walk(self) -> "Iterator[Step]":
         yield self
         for child in self.children:

@@ -7,12 +7,12 @@ import os
 import sys
 import zlib
 from collections import ChainMap, Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from types import FrameType, FunctionType, GeneratorType
 from typing import Any, Self
 
-from ...core.parallel import is_user_file
+from ...core.user_code import is_user_file
 from .fingerprints import Fingerprinter
 from .lookups import Variables, rows_taken, subscript_in, variable_in
 from .statements import SourceFile, Statement, parsed
@@ -86,6 +86,9 @@ class Tracer:
             self._values.forget(value)  # A hook may have changed it unseen.
             step = self._begin(role, (zlib.crc32(repr(name).encode()),), name=name).step
             step.writes = self._values.take(value, RESULT)
+            if role == "source":
+                tables = filter(None, (part.layout for part in step.writes.values()))
+                self._values.source_lengths.update(table.length for table in tables)
             self._finish()
 
         listener = sys.gettrace()
@@ -179,8 +182,12 @@ class Tracer:
         ):
             self._muted_by, caller.step.sees_more = caller, True
             return None
+        arguments = _arguments(frame)
+        # A statement may build the name of a column, as in `pl.col(f"{name}_mean")`.
+        if is_direct and not (words := _words_in(arguments.values())) <= caller.step.words:
+            caller.step.words |= words
         call = self._begin("function" if file else "library", place, line=line, name=code.co_name)
-        step, call.statements, call.arguments = call.step, statements, _arguments(frame)
+        step, call.statements, call.arguments = call.step, statements, arguments
         step.picks = code.co_name in _PICKING or bool(code.co_flags & inspect.CO_GENERATOR)
         step.sees_more = any(map(_is_inline_code, call.arguments.values()))
         if not is_top and (caller.counts[place] > 1 or not is_direct):
@@ -266,9 +273,8 @@ class Tracer:
             step.before.update(take(value, name))
         for name, value in _named(statement.reads, variables).items():
             step.reads.update(take(value, name))
-            is_list = type(value) in (list, tuple) and len(value) < _MAX_WORDS
-            if words := [text for text in (value if is_list else [value]) if type(text) is str]:
-                step.words = step.words.union(text[:_MAX_WORDS] for text in words)
+            if words := _words_in([value]):
+                step.words |= words
         for number, node in enumerate(statement.reads if step.role == "statement" else []):
             if (found := subscript_in(node, variables)) is not None:
                 value, index, subscript = found
@@ -303,6 +309,12 @@ def _digest_of_inputs(step: Step) -> int:
     calls = [call for child in step.children for call in (child, *child.children)]
     inputs = (step.reads, *(call.writes for call in calls))
     return hash(tuple(part.digest for parts in inputs for part in parts.values()))
+
+
+def _words_in(values: Iterable[Any]) -> set[str]:
+    """The texts among some values and in their short lists."""
+    lists = (v if type(v) in (list, tuple) and len(v) < _MAX_WORDS else [v] for v in values)
+    return {text[:_MAX_WORDS] for texts in lists for text in texts if type(text) is str}
 
 
 def _is_inline_code(value: Any) -> bool:

@@ -1,0 +1,86 @@
+"""Check a suspect step against the values before it: name the step that made the mix, or none.
+
+A mix is sure to start at a step only if all that came before is known to be harmless. Where rows
+were lost on the way, an earlier step may have made it, and this one only put it in place.
+"""
+
+from typing import NamedTuple
+
+from .differences import Difference, ancestry
+
+
+class InDoubt(NamedTuple):
+    reason: str
+
+
+def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
+    """Where a mix was made, if the values leave no doubt."""
+    if mix.reads_afresh or mix.change.form == "model":
+        return mix
+    handed = [cause for cause in mix.causes if cause.step.place != mix.step.place]
+    for cause in handed:
+        if cause.change.form == "opaque":
+            return _between(cause, mix, "an object that cannot be read")
+        if labels and cause.kind == "item" and not cause.step.rounds:
+            return _between(cause, mix, "a single value, which may equal a label by chance")
+    behind = ancestry([mix], lambda cause: cause.kind in ("item", "unclear", "copy", "carrier"))
+    loose = [one for one in behind if _is_loose(one, labels)]
+    makers = [one for one in loose if _made_cells(one)]
+    if mix.marks is None:  # a statistic, perhaps of earlier ones
+        totals = (one for one in makers if one.step.place != mix.step.place and _may_be_totals(one))
+        return next((_between(one, mix) for one in totals), mix)
+    if not mix.is_reached or mix.marks.guessed:
+        return mix
+    made = mix
+    while len(made.causes) == 1 and made.causes[0].change.digests == mix.change.digests:
+        made = made.causes[0]
+    if made.kind == "contained":  # It was taken from other rows, and seemed to bring them along.
+        return made
+    if makers and _is_surely_made(makers, mix):
+        return makers[0]
+    # Taking the probed rows alone may be as much at fault as what is done with them.
+    loose += filter(_has_only_probed_rows, handed)
+    return _between(loose[0], mix) if loose else mix
+
+
+def _has_only_probed_rows(found: Difference) -> bool:
+    return bool(found.kind == "contained" and found.marks and not found.marks.watched.any())
+
+
+def _is_surely_made(makers: list[Difference], mix: Difference) -> bool:
+    """Whether the first of the steps that made cells without rows is the one at fault."""
+    first = makers[0]
+    is_one_line = all(one.step.place == first.step.place for one in makers)
+    if is_one_line and first.step.place == mix.step.place:
+        return True
+    if any(one.is_taken_from_a_table and one.step.place == first.step.place for one in makers):
+        return True
+    is_only_placed = mix.change.is_drawn_from([one.change for one in makers])
+    return is_only_placed and bool(is_one_line or first.marks or first.kind == "item")
+
+
+def _is_loose(found: Difference, labels: bool) -> bool:
+    """Whether it has probed values but no rows, and is more than a padded copy."""
+    if found.kind == "unclear":
+        shorter = [o.change for o in found.origins if 0 < o.change.size < found.change.size]
+        return bool(found.step.before) or not found.change.is_drawn_from(shorter)
+    return found.kind == "item" and not labels  # Labels may be copied one by one.
+
+
+def _made_cells(found: Difference) -> bool:
+    """A `for` takes each row in its turn: the fault is in what is done with it."""
+    is_turn = found.step.picks and found.step.role == "statement"
+    return not is_turn and all(c.change.digests != found.change.digests for c in found.causes)
+
+
+def _may_be_totals(found: Difference) -> bool:
+    origins = [origin.change for origin in found.origins]
+    is_same_size = any(origin.size == found.change.size for origin in origins)
+    return found.kind == "unclear" and not (is_same_size or found.change.is_drawn_from(origins))
+
+
+def _between(
+    first: Difference, last: Difference, cause: str = "values whose rows are unknown"
+) -> InDoubt:
+    start, end = first.step.place, last.step.place
+    return InDoubt(f"it enters between {start} and {end}, where the data passes through {cause}")
