@@ -41,7 +41,8 @@ class Classifier:
         if self._by_row and new.is_reached is False and not _has_gained_keys(new):
             return "contained" if _surely_spares(new) else "unclear", causes
         if new.change.form in ("opaque", "detail", "text"):
-            return "mix" if new.name == HEADING else "carrier", causes
+            has_other_columns = new.name == HEADING and None not in new.change.digests
+            return "mix" if has_other_columns else "carrier", causes
         if self._labels:
             return self._of_labels(new, assembled)
         if new.is_reached and (earlier := _same_in_watched_rows(new)):
@@ -100,8 +101,10 @@ class Classifier:
 
 def _surely_spares(new: Difference) -> bool:
     """Once the runs order their rows differently, a watched cell may be matched by chance."""
-    has_leaked = any(cause.has_leaked for cause in new.causes)
-    return bool(new.marks and not new.marks.guessed and (new.marks.in_place or not has_leaked))
+    if new.marks is None or new.marks.guessed:
+        return False
+    is_exact = bool(new.marks.in_place and new.change.cells)
+    return is_exact or not any(c.has_leaked or c.kind == "unclear" for c in new.causes)
 
 
 def _of_features(new: Difference) -> Kind:
@@ -208,4 +211,5 @@ def _is_rearranged(new: Difference, causes: Sequence[Difference]) -> bool:
 def _is_one_row(new: Difference, causes: Sequence[Difference]) -> bool:
     """Whether it stems from items of the current round alone: a tally draws on earlier rounds."""
     are_items = (cause.kind == "item" and new.step.is_in_round_of(cause.step) for cause in causes)
-    return new.marks is None and all(are_items)
+    is_collection = new.step.before and new.change.layout  # which outlives the round
+    return new.marks is None and not is_collection and all(are_items)
