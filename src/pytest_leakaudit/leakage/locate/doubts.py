@@ -17,6 +17,8 @@ def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
     """Where a mix was made, if the values leave no doubt."""
     if mix.reads_afresh or mix.change.form == "model":
         return mix
+    if mix.step.is_for:  # It computes nothing, though the runs may differ in their rounds.
+        return InDoubt(f"the two runs could not be matched in the loop at {mix.step.place}")
     handed = [cause for cause in mix.causes if cause.step.place != mix.step.place]
     for cause in handed:
         if cause.change.form == "opaque":
@@ -69,8 +71,8 @@ def _is_loose(found: Difference, labels: bool) -> bool:
 
 def _made_cells(found: Difference) -> bool:
     """A `for` takes each row in its turn: the fault is in what is done with it."""
-    is_turn = found.step.picks and found.step.role == "statement"
-    return not is_turn and all(c.change.digests != found.change.digests for c in found.causes)
+    is_new = all(cause.change.digests != found.change.digests for cause in found.causes)
+    return is_new and not found.step.is_for
 
 
 def _may_be_totals(found: Difference) -> bool:

@@ -112,7 +112,9 @@ class Fingerprinter:
             members, is_complete = _members(value)
             for key, member in members:
                 yield from self._parts(member, (*path, key), (*above, id(value)))
-            if not is_complete:
+            if is_complete and not members:
+                yield path, Hashed("scalar", 0)
+            elif not is_complete:
                 if self._origin is not None:
                     self._origins[id(value), type(value)] = self._origin
                 origin = self._origins.get((id(value), type(value)), 0)

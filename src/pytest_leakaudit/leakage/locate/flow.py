@@ -71,7 +71,7 @@ class Flow:
         else:
             self._hand_over(own, outer)
         self._visit_children(own)
-        if real.picks and real.role == "statement" and real.first_round is None:
+        if real.is_for and real.first_round is None:
             self._loops[real.key] = own
         if real.role in ("source", "sink"):
             own.tables, own.seen, own.unused = outer.tables, outer.seen, outer.unused

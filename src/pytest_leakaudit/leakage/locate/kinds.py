@@ -109,9 +109,13 @@ def _surely_spares(new: Difference) -> bool:
 
 def _of_features(new: Difference) -> Kind:
     causes = new.causes
+    has_leaked = any(cause.has_leaked for cause in causes)
     if new.is_reached:
+        # The runs may have taken different groups in this round, and so share no rows.
+        if new.is_picked and not (has_leaked or new.change.cells):
+            return "unclear"
         return "copy" if _is_rearranged(new, causes) else "mix"
-    if not causes or any(cause.has_leaked for cause in causes) or new.change.form == "model":
+    if not causes or has_leaked or new.change.form == "model":
         return "mix"
     if (new.is_picked and not new.marks) or _is_one_row(new, causes):
         return "item"

@@ -75,10 +75,6 @@ class WatchedRows:
             watched = np.ones(table.real.length, dtype=bool)
             watched[np.concatenate([change.rows for change in changes])] = False
             self._marks[table] = Marks(watched)
-        elif changes and (
-            hashes := _row_hashes([[c.real for c in changes], [c.probed for c in changes]])
-        ):
-            self._marks[table] = Marks(np.isin(hashes[0], hashes[1]), in_place=False)
 
     def mark_taken(self, table: Pair, owner: Pair, real: Array | slice, probed: object) -> None:
         """For a subscript of `owner`, which takes these rows in each run."""
@@ -111,7 +107,8 @@ class WatchedRows:
             return None
         # A list that a loop has filled is most likely in the order of the latest table as long.
         latest = (m for m in reversed(self._marks.values()) if len(m.watched) == length)
-        if changes and (marks := next((m for m in latest if m.is_informative), None)):
+        is_filled_alike = changes and all(change.cells for change in changes)
+        if is_filled_alike and (marks := next((m for m in latest if m.is_informative), None)):
             return marks
         # Rows in time order, as weekly totals are, are watched up to the first that differs.
         first = min((change.rows[0] if len(change.rows) else 0 for change in changes), default=0)

@@ -76,6 +76,10 @@ class Step:
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
+    @property
+    def is_for(self) -> bool:
+        return self.picks and self.role == "statement"
+
     def is_in_round_of(self, other: "Step") -> bool:
         """Whether it ran before any loop around the other step went on to its next round."""
         return self.rounds[: len(other.rounds)] == other.rounds
