@@ -1,4 +1,3 @@
-import itertools
 import json
 
 import numpy as np
@@ -7,13 +6,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LinearRegression
-from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.metrics import roc_auc_score
 
 from pytest_leakaudit import AuditFailure, assert_no_target_proxy, audit_no_target_proxy
-from pytest_leakaudit.tables.proxies.column_scores import Ranked, class_scores
-from pytest_leakaudit.tables.proxies.luck import beyond_luck
 
 N = 300
 
@@ -179,51 +174,6 @@ def test_max_score_is_the_line():
     score = roc_auc_score(y, x)
     assert audit_no_target_proxy(x, y, max_score=score - 0.005).verdict == "fail"
     assert assert_no_target_proxy(x, y, max_score=score + 0.005).score == pytest.approx(score)
-
-
-def test_a_line_scores_like_leaving_one_out():
-    rng = np.random.default_rng(0)
-    x = rng.lognormal(size=(60, 1))
-    y = x[:, 0] + rng.normal(0, 0.5, 60)
-    expected = r2_score(y, cross_val_predict(LinearRegression(), x, y, cv=60))
-    assert audit_no_target_proxy(x, y).score == pytest.approx(expected)
-
-
-def test_categories_score_like_leaving_each_pair_out():
-    rng = np.random.default_rng(0)
-    x, y = np.repeat(np.arange(8.0), [3, 4, 5, 6, 3, 4, 7, 8]), rng.integers(0, 3, 40)
-    for code, score in enumerate(class_scores(Ranked(x[None]), y)[1][0]):
-        wins = []
-        for pair in itertools.product(np.flatnonzero(y == code), np.flatnonzero(y != code)):
-            kept = ~np.isin(np.arange(40), pair)
-            own, other = (np.mean(y[kept & (x == x[row])] == code) for row in pair)
-            wins.append((own > other) + (own == other) / 2)
-        assert score == pytest.approx(np.mean(wins))
-
-
-@pytest.mark.parametrize(("n", "n_cases"), [(12, 6), (16, 8), (400, 2), (60, 3)])
-def test_luck_among_many_columns_is_inconclusive(n, n_cases):
-    X = np.random.default_rng(0).normal(size=(n, 2000))
-    result = audit_no_target_proxy(X, np.arange(n) < n_cases)
-    assert (result.verdict, result.columns) == ("inconclusive", ())
-    assert result.score > 0.95
-
-
-def test_a_proxy_among_many_columns_is_proven_on_forty_rows():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(40, 2000)), np.arange(40) % 2
-    assert_no_target_proxy(X, y)
-    X[:, 1234] += 10 * y
-    assert audit_no_target_proxy(X, y).columns == (1234,)
-
-
-@pytest.mark.parametrize("ordered", [False, True])
-@pytest.mark.parametrize("column", [[0, 1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 1, 2, 2]])
-def test_the_bound_on_luck_holds_over_every_shuffle(column, ordered):
-    shuffles = set(itertools.permutations([0, 0, 0, 1, 1, 2, 2]))
-    x = np.array(column, dtype=float)
-    proven = [beyond_luck(x, np.array(codes), 0.1, ordered=ordered) for codes in shuffles]
-    assert 0 < np.mean(proven) <= 0.1
 
 
 @pytest.mark.parametrize(

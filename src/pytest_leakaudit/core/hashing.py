@@ -190,8 +190,10 @@ def _hash_plain(values: Array, bits: int | None) -> Hashes:
         if kind == "f" and bits is not None:
             step = np.uint64(2 ** (_FLOAT_BITS - bits))
             half = np.uint64(2 ** (_FLOAT_BITS - max(bits, _FLOAT32_BITS) - 1))
-            rounded = (keys + half) & ~(step - np.uint64(1))
-            keys = np.where(np.floor(numbers) == numbers, keys, rounded)
+            # Whole numbers are ids and counts, and keep every digit. Small ones do so anyway.
+            are_small = bool(np.abs(numbers).max(initial=0) < 2**bits)
+            has_fraction = are_small or np.floor(numbers) != numbers
+            np.bitwise_and(keys + half, ~(step - np.uint64(1)), out=keys, where=has_fraction)
         elif kind != "f" and values.itemsize == 8 and np.any(np.abs(numbers) >= EXACT_IN_FLOAT):
             with np.errstate(invalid="ignore"):
                 inexact = numbers.astype(values.dtype) != values

@@ -53,8 +53,9 @@ def same_when_rounded(whole: RowMatch, thirds: list[RowMatch]) -> Iterator[tuple
     if not thirds:  # then rows are too coarse to have such digits
         return
     table = whole.table.rounded(_TRUSTED_BITS)
-    # A third of the columns rules this out for most tables, at a third of the cost.
-    for columns in (thirds[0].columns, whole.columns):
+    # A third that no two splits share rules this out for most tables, at a third of the cost.
+    telling = [third.columns for third in thirds if not np.any(third.shared & ~whole.shared)]
+    for columns in (*telling[:1], whole.columns):
         match = RowMatch(table, columns, table.hashes(columns))
         if not np.any(match.shared & ~whole.shared):
             return
