@@ -318,6 +318,13 @@ def cell_by_cell_in_a_frame(X):
     return X
 
 
+@case("future")
+def differenced_after_the_leak(X):
+    values = X.sort_values("day", kind="stable")["a"].to_numpy()
+    centred = values - values.mean()  # leak
+    return np.r_[0, np.diff(centred**2)]
+
+
 @pytest.mark.parametrize(("fn", "kind", "style"), CASES)
 def test_names_the_marked_line(fn, kind, style):
     (location,) = located(fn, kind, style).locations

@@ -56,8 +56,8 @@ class Difference:
     @property
     def is_taken_from_a_table(self) -> bool:
         """Whether it is a cell or a row that a subscript took, as `values[at + 1]` does."""
-        is_subscript = self.step.picks and not self.step.is_for
-        return self.kind == "item" and is_subscript and any(c.change.layout for c in self.causes)
+        has_rows = any(cause.change.layout and cause.kind != "item" for cause in self.causes)
+        return self.kind == "item" and self.step.is_subscript and has_rows
 
     @property
     def origins(self) -> "list[Difference]":

@@ -42,7 +42,7 @@ def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
         return makers[0]
     # Taking the probed rows alone may be as much at fault as what is done with them.
     loose += filter(_has_only_probed_rows, handed)
-    return _between(loose[0], mix) if loose else mix
+    return next((_between(one, mix) for one in loose if one.step.place != mix.step.place), mix)
 
 
 def _has_only_probed_rows(found: Difference) -> bool:
@@ -70,9 +70,9 @@ def _is_loose(found: Difference, labels: bool) -> bool:
 
 
 def _made_cells(found: Difference) -> bool:
-    """A `for` takes each row in its turn: the fault is in what is done with it."""
+    """A loop takes each row in its turn: the fault is in what is done with it."""
     is_new = all(cause.change.digests != found.change.digests for cause in found.causes)
-    return is_new and not found.step.is_for
+    return is_new and (found.step.is_subscript or not found.step.picks)
 
 
 def _may_be_totals(found: Difference) -> bool:

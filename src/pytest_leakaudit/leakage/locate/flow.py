@@ -171,7 +171,8 @@ class Flow:
         own.unused = [one for one in own.unused if one.path not in fitted]
         found = [(path, self._explain(path, c, own, outer)) for path, c in changes]
         written = [one for path, difference in found for one in self._register(path, difference)]
-        mixes = [new for _, new in written if new.step is real and new.kind == "mix"]
+        made = (new for _, new in written if new.step is real and _is_new(new.change, own.seen))
+        mixes = [new for new in made if new.kind == "mix"]
         if real.role == "library" and all(child.role != "function" for child in real.children):
             self._note_fresh_reads(own, mixes)
         if real.before or fitted:
@@ -307,7 +308,8 @@ def _latest(tables: Sequence[Pair]) -> list[Pair]:
 
 
 def _is_summary(mix: Difference) -> bool:
-    is_smaller = any(cause.change.size > mix.change.size for cause in mix.causes)
+    """Whether most rows are gone, and not just a few at the ends as after `np.diff`."""
+    is_smaller = any(cause.change.size > 2 * mix.change.size for cause in mix.causes)
     is_value = mix.change.form != "detail" and None not in mix.change.digests
     return is_smaller and is_value and mix.marks is None and not mix.step.picks
 

@@ -80,6 +80,10 @@ class Step:
     def is_for(self) -> bool:
         return self.picks and self.role == "statement"
 
+    @property
+    def is_subscript(self) -> bool:
+        return self.role == "lookup" or self.name == "__getitem__"
+
     def is_in_round_of(self, other: "Step") -> bool:
         """Whether it ran before any loop around the other step went on to its next round."""
         return self.rounds[: len(other.rounds)] == other.rounds
