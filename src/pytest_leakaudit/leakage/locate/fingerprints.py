@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice
 from numbers import Number
 from types import (
     BuiltinFunctionType,
@@ -275,8 +274,8 @@ def _members(value: Any) -> tuple[list[tuple[Hashable, Any]], bool]:
     """What an object holds, and whether that is all of its state."""
     if isinstance(value, dict) and len(value) <= _MAX_MEMBERS:
         return [(_as_key(key), member) for key, member in value.items()], True
-    if isinstance(value, list | tuple | Set | deque):
-        return list(enumerate(islice(value, _MAX_MEMBERS))), len(value) <= _MAX_MEMBERS
+    if isinstance(value, list | tuple):
+        return list(enumerate(value[:_MAX_MEMBERS])), len(value) <= _MAX_MEMBERS
     if isinstance(value, MethodType):
         return [("__self__", value.__self__)], True
     if isinstance(value, partial):
