@@ -134,8 +134,9 @@ class Guesser:
             ranked = np.argsort(own, kind="stable")
             repeat = np.argsort(ranked) - np.searchsorted(own[ranked], own)
             alike = np.flatnonzero(np.isin(loaded, own[last - first > 1]))
-            self.confused = np.union1d(self.confused, alike)
+            before, self.confused = self.confused, np.union1d(self.confused, alike)
             yield order[first + repeat % (last - first)]
+            self.confused = before  # more guesses are wanted, so this one was not taken
 
     def _unchanged(self, table: Table) -> list[tuple[int, Array, Array]]:
         """The hashes of own and loaded columns that may be the same, the most varied first."""
