@@ -3,6 +3,7 @@
 import bdb
 import collections
 import functools
+import gc
 import linecache
 import sqlite3
 import sys
@@ -183,6 +184,34 @@ def test_runs_no_property_or_operator_of_the_users():
 
     assert is_marked(probe(reads, "labels", "numpy"))
     assert seen == ["first", "item"] * 2
+
+
+BOOSTER = """
+class Booster:
+    is_freed = False
+    def predict(self): return 1
+    def release(self): self.is_freed = True
+    def __del__(self): self.release()
+    def __reduce__(self): return freed_when_read.append(self.is_freed) or (tuple, ())
+"""
+
+
+def test_an_object_is_not_read_while_it_is_finalised():
+    freed_when_read = []
+
+    library = {"__name__": "numpy", "freed_when_read": freed_when_read}
+    exec(BOOSTER, library)
+    Booster = library["Booster"]
+
+    def refitted(X, y):
+        models = [Booster()]
+        models[0] = Booster()
+        gc.collect()
+        return X * models[0].predict() + y.mean()  # leak
+
+    assert is_marked(probe(refitted, "labels", "numpy"))
+    assert freed_when_read
+    assert not any(freed_when_read)
 
 
 def test_an_error_in_the_function_passes_through():

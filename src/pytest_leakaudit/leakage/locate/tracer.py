@@ -164,6 +164,8 @@ class Tracer:
         is_direct = self._in_statement
         if not (file or is_direct) or (file and code.co_name in _COMPREHENSIONS):
             return None
+        if code.co_name == "__del__":
+            return self._skip_finaliser()
         line, offset = caller.step.line, 0
         if is_direct and (back := frame.f_back) and back.f_code.co_filename == caller.step.path:
             line, offset = back.f_lineno or line, back.f_lasti
@@ -198,6 +200,16 @@ class Tracer:
             step.reads.update(self._values.take(value, name))
         frame.f_trace_lines = file is not None
         return self._on_event
+
+    def _skip_finaliser(self) -> Listener:
+        """Reading an object that frees its native memory, as a booster does, would crash."""
+        muted_by = self._muted_by = _Running(self.trace.root)
+
+        def wait(frame: FrameType, event: str, argument: Any) -> None:
+            if event == "return" and self._muted_by is muted_by:
+                self._muted_by = None
+
+        return wait
 
     def _leave(self, frame: FrameType, value: Any) -> None:
         frame.f_trace = None  # A generator may be resumed while nothing is being recorded.
