@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, get_args
 
 from ..core.audits import asserting, audit
@@ -216,6 +217,9 @@ def audit_no_leakage(
         session = ScriptSession(box, job, progress)
         _check_loaded(session, y=label_names, groups=group_names)
         found = ScriptAudit(session, chosen, group_names, scoring, budget, n_jobs)
+        if session.caches:
+            names = first_few([Path(path).name for path in session.caches])
+            found.notes.append(f"run as if its own cache were not there: {names}")
         judge(found)
         conclusion = conclude(found)
         evaluations = [_evaluation(e, session, e in found.judged) for e in session.evaluations]

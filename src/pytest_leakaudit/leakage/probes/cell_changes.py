@@ -21,6 +21,7 @@ The others invent values, which code may refuse:
 | later | move up, so that what was sorted last stays last |
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any, Literal, get_args
@@ -37,6 +38,9 @@ Borrowing = Literal[
 Removing = Literal["gaps", "scattered", "graded"]
 Moving = Literal["above", "below", "outlying", "later"]
 Change = Borrowing | Removing | Moving
+
+# As in "$1,200" or "45 kg".
+NUMBER_IN_TEXT = re.compile(r"(\W{0,3})(\d[\d,]*)([\d. ]*\D{0,6})")
 
 BORROWING, REMOVING, MOVING = map(get_args, (Borrowing, Removing, Moving))
 
@@ -141,6 +145,11 @@ def moved_objects(values: Array, rows: Rows, change: Change) -> Array | None:
         years = -_SAME_CALENDAR_YEARS if change == "below" else _SAME_CALENDAR_YEARS
         shifted = {text: text and shift_years(text, years) for text in set(cells[filled])}
         cells[filled] = [shifted[text] for text in cells[filled]]
+    elif (
+        kinds == {str} and change != "later" and all(map(NUMBER_IN_TEXT.fullmatch, values[present]))
+    ):
+        new = r"\g<1>1\3" if change == "below" else r"\g<1>99\2\3"
+        cells[filled] = [NUMBER_IN_TEXT.sub(new, text, count=1) for text in cells[filled]]
     elif kinds == {str} and change != "later":
         longest = max(values[present], key=len)
         word = " unseen" if " " in longest else "unseen"

@@ -24,6 +24,7 @@ _IMPORTS = {
 } | {
     name: f"from sklearn.{module} import {name}"
     for module, names in {
+        "compose": "make_column_transformer",
         "datasets": "load_iris load_diabetes load_digits",
         "decomposition": "PCA",
         "feature_extraction.text": "TfidfVectorizer",
@@ -98,6 +99,9 @@ def write_data(folder):
     numbers = customers[["age", "spend", "visits", "churn"]].to_numpy()
     np.savetxt(folder / "numbers.txt", numbers)
     np.savez(folder / "arrays.npz", X=np.c_[numbers[:, :3], rng.normal(size=(n, 5))], y=churn)
+    customers.assign(spend=[f"${value:,}" for value in spend]).to_csv(folder / "money.csv")
+    orders = pd.DataFrame({"id": rng.choice(customers["id"], 900), "amount": rng.gamma(2, 9, 900)})
+    orders.to_csv(folder / "orders.csv", index=False)
     days = pd.date_range("2020-01-01", periods=n)
     close = (100 + rng.normal(size=n).cumsum()).round(3)
     prices = pd.DataFrame({"date": days, "close": close, "volume": rng.lognormal(size=n).round(3)})
@@ -576,6 +580,73 @@ CASES = {
           F = ["age", "spend", "visits"]
           train, test = train_test_split(df)  # leak
           SCORE FRAMES
+        """,
+    ),
+    "a second model on the test rows": Case(
+        "overlap",
+        """
+          X, y = load_iris(return_X_y=True)
+          SPLIT
+          SCORE
+        - model = LogisticRegression(max_iter=999).fit(X_test, y_test)  # leak
+        + model = LogisticRegression(max_iter=999).fit(X_train, y_train)
+          print(model.score(X_test, y_test), model.score(X_test[y_test == 1], y_test[y_test == 1]))
+        """,
+    ),
+    "a column from a second file": Case(
+        "preprocessing",
+        """
+          CUSTOMERS
+          totals = pd.read_csv("orders.csv").groupby("id", as_index=False).sum()
+          df = df.merge(totals, on="id", how="left").fillna({"amount": 0})
+        - df["amount"] /= df.amount.std()
+          X, y = df[F + ["amount"]], df.churn
+          SPLIT
+          print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))  # leak
+        """,
+    ),
+    "numbers in text": Case(
+        "preprocessing",
+        """
+          df = pd.read_csv("money.csv")
+          df["spend"] = df.spend.str.replace("[$,]", "", regex=True).astype(float)
+        - df["spend"] = MinMaxScaler().fit_transform(df[["spend"]])  # leak
+          X, y = df[["age", "spend"]], df.churn
+          SPLIT
+          SCORE
+        """,
+    ),
+    "sorted and renumbered": Case(
+        "preprocessing",
+        """
+          CUSTOMERS
+          df = df.sort_values(["age", "visits"]).reset_index(drop=True)
+        - df["spend"] -= df.spend.mean()  # leak
+          X_train, X_test, y_train, y_test = train_test_split(df[F], df.churn)
+          model = GaussianNB().fit(X_train, y_train)
+          print(roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]))
+        """,
+    ),
+    "a model that is given the label column": Case(
+        "label",
+        """
+          CUSTOMERS
+        - F += ["churn"]
+          train, test = train_test_split(df)
+          model = make_pipeline(make_column_transformer((StandardScaler(), F)), GaussianNB())
+          print(accuracy_score(test.churn, model.fit(train, train.churn).predict(test)))  # leak
+        """,
+    ),
+    "a vocabulary outside a pipeline": Case(
+        "preprocessing",
+        """
+          CUSTOMERS
+          train, test, y_train, y_test = train_test_split(df.note, df.churn)
+        - words = TfidfVectorizer().fit(df.note)  # leak
+        + words = TfidfVectorizer().fit(train)
+          X_train = words.transform(train)
+          X_test = words.transform(test)
+          print(MultinomialNB().fit(X_train, y_train).score(X_test, y_test))
         """,
     ),
     "groups": Case(

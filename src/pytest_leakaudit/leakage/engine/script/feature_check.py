@@ -1,8 +1,8 @@
 """Change the features of some held-out rows of a script, and watch all other rows."""
 
-import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ....core.hashing import hash_cells
 from ....core.tables import Rows, column_names, is_missing
-from ...probes.cell_changes import Change
+from ...probes.cell_changes import NUMBER_IN_TEXT, Change
 from ...probes.feature_probes import Features
 from ...runners.script.outputs import ROWS_LOST, ScriptTrial
 from ...runners.script.runner import ScriptRunner
@@ -30,7 +30,6 @@ _WORDS = 20
 # Up to this share of the rows is left whole for its categories, which makes a change cheaper.
 _SPARED_IN_ALL_COLUMNS = 0.1
 _GLANCE = 100
-_NUMBER = re.compile(r"\W{0,3}\d[\d,. ]*\D{0,6}")
 
 
 class FeatureCheck(ScriptCheck):
@@ -66,12 +65,13 @@ class FeatureCheck(ScriptCheck):
                     continue
                 spared.add(name)
                 has_room = not (categories[j] and is_narrow) or self._keep_categories(name)
-                if not (has_room or profile.numeric[j] or self._holds(name, _NUMBER.fullmatch)):
+                is_spelt = not profile.numeric[j] and self._holds(name, NUMBER_IN_TEXT.fullmatch)
+                if not (has_room or profile.numeric[j] or is_spelt):
                     self._prose += [name] if self._holds(name, lambda text: " " in text) else []
                     continue
                 self.changeable.append(name)
                 self._gappy += [name] if profile.gappy[j] else []
-                if not categories[j]:
+                if not categories[j] or (is_spelt and not profile.discrete[j]):
                     self._measurements.append(name)
                 elif profile.numeric[j] and np.unique(self.sides.cells(name, held_out)).size > 2:
                     self._counts.append(name)
@@ -79,7 +79,9 @@ class FeatureCheck(ScriptCheck):
     def _is_id(self, name: Hashable) -> bool:
         """Distinct whole numbers are an id if they leave few gaps, else a price or the like."""
         cells = self.sides.cells(name, self.followed)
-        return cells.dtype.kind not in "iu" or int(np.ptp(cells)) <= 2 * self.session.sources.n_rows
+        if cells.dtype.kind not in "iu":
+            return not self._holds(name, lambda t: NUMBER_IN_TEXT.fullmatch(t) and not t.isdigit())
+        return int(np.ptp(cells)) <= 2 * self.session.sources.n_rows
 
     def _keep_categories(self, name: Hashable) -> bool:
         """Spare the row in which each value first appears, if that leaves rows to change."""
@@ -116,6 +118,10 @@ class FeatureCheck(ScriptCheck):
         if self._try(self._beyond, numbers) and in_other_worlds:
             self._try(partial(self._borrowed, "lowest"), self.changeable)
             self._try(self._beyond, self._measurements, _RETRIES_BEYOND)
+        if steps := [*self._in_joined_tables()]:
+            name = "other values for the held-out rows in a joined table"
+            trial = ScriptTrial(name, steps=steps, watch=self.sides.watch, is_joined=True)
+            self.suspects = self.suspects or self.screen([self.probe(trial)])
         if in_other_worlds and self._try(partial(self._even_split, True), self.changeable):
             self._try(partial(self._even_split, False), self._gappy)
 
@@ -153,8 +159,32 @@ class FeatureCheck(ScriptCheck):
         for name in names:  # a text that recurs may be a category
             cells = self.sides.cells(name, self.followed)
             single = self.followed[~recurs(hash_cells(cells)) & ~is_missing(cells)]
-            steps.append(EditStep("above", np.intersect1d(self.changed, single), [name]))
+            new, swapped = (rows := np.intersect1d(self.changed, single))[::2], rows[1::2]
+            # An honest vocabulary is blind to new words, so the texts of other rows show its reach.
+            steps += [EditStep("above", new, [name]), EditStep("shuffled", swapped, [name], rows)]
         return self._trial("held-out texts with new words", steps, adds_words=True)
+
+    def _in_joined_tables(self) -> Iterator[EditStep]:
+        """Raise the measurements in rows of other tables whose key only changed rows have."""
+        sources, others = self.session.sources, np.setdiff1d(self.followed, self.changed)
+        own = set(sources.columns(self.sides.feature_rows[self.followed]))
+        # In time, those rows may be of any date, and so be the fair past of other rows.
+        for key, other_key, columns in (
+            () if self.sides.is_forward else self.session.recording.joins
+        ):
+            if key not in own or len(own & columns) < 2:
+                continue
+            mine, theirs = (hash_cells(self.sides.cells(key, r)) for r in (self.changed, others))
+            keys = np.setdiff1d(mine, theirs)
+            for source in sources.all:
+                if other_key in source.columns and not source.holds(self.sides.feature_rows).any():
+                    rows = np.arange(source.start, source.stop)
+                    rows = rows[np.isin(hash_cells(sources.cells(other_key, rows)), keys)]
+                    fractional = Features(sources.read(source)).profile.fractional
+                    names = _without(
+                        compress(source.columns, fractional), [other_key, *self.spared]
+                    )
+                    yield from [EditStep("above", rows, names)] if len(rows) and names else ()
 
     def _may_hold_vocabulary(self) -> bool:
         width = max(len(source.columns) for source in self.session.sources.all) + _WORDS

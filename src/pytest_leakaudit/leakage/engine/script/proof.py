@@ -61,6 +61,8 @@ def _lines(one: ProbedHoldout, check: Check, hits: list[Hit]) -> tuple[list[Loca
     steered = [call.location for call, role in changed if role == "response"]
     if steered and not any(role in INPUTS for _, role in changed):  # by an `eval_set`
         return list(dict.fromkeys(steered)), []
+    if one.runner.replays[hits[0].probe.trial].trial.is_joined:
+        return [], ["it enters after the join of a second table, or in that table"]
     for hit in hits:
         watch = None
         if check == "label" and hit.probe.watch is not None:

@@ -72,5 +72,9 @@ class ScriptRun:
     error: str | None = None
     realigned: bool = False  # a split got other rows than recorded, and told them by their index
     trace: Any = None
+    asked_for: dict[str, None] = field(default_factory=dict)  # files that it found to be there
+    rewrites: bool = False  # whether it made the files that were hidden from it
     sources: list[Source] = field(default_factory=list)  # in the recording only
+    # Each key by which tables were joined, the key in the other table, and the columns of its own.
+    joins: set[tuple[Hashable, Hashable, frozenset[Hashable]]] = field(default_factory=set)
     confused: Rows = field(default_factory=lambda: NO_ROWS)  # may have been taken for each other

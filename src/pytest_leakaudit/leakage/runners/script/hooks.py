@@ -19,7 +19,7 @@ import narwhals
 from ..sandbox import on_import
 from . import estimators, metrics, splits
 from .journal import Function, Journal, NotFollowed
-from .loads import load
+from .loads import exists, load
 
 # That of the run under way.
 journal: Journal | None = None
@@ -41,18 +41,25 @@ def _delegate(journal: Journal, original: Function, /, *args: Any, **kwargs: Any
 
 # The stand-ins for the functions of a module or class.
 _STAND_INS: dict[str, dict[str, Function]] = {
+    "posixpath": {"exists": exists, "isfile": exists},
+    "pathlib:Path": {"exists": exists, "is_file": exists},
     "numpy": {"load": load, "loadtxt": load, "genfromtxt": load},
-    "pandas": {"read_*": load, "concat": splits.concat},
+    "pandas": {"read_*": load, "concat": splits.concat, "merge": splits.merge},
     "pandas:DataFrame": {
         "sample": splits.sample,
         "duplicated": splits.duplicated,
         "drop_duplicates": _delegate,
+        "merge": splits.merge,
         "reset_index": splits.reset_index,
     },
     "pandas:Series": {"sample": splits.sample},
     "pandas.core.groupby:GroupBy": {"sample": splits.sample_groups},
     "polars": {"read_*": load, "scan_*": load},
-    "polars:DataFrame": {"unique": splits.choose_polars, "sample": splits.choose_polars},
+    "polars:DataFrame": {
+        "unique": splits.choose_polars,
+        "sample": splits.choose_polars,
+        "join": splits.merge,
+    },
     "pyarrow.parquet": {"read_table": load},
     "pyarrow.csv": {"read_csv": load},
     "seaborn": {"load_dataset": load},

@@ -27,10 +27,12 @@ class ScriptJob:
     label_names: Sequence[Hashable]
     defined_in: Path | None
     plan: Plan | None = None
+    hidden: Sequence[str] = ()
 
     def __call__(self, run_target: Function) -> ScriptRun:
         hooks.install()
         journal = Journal(self.store, self.plan, self.defined_in, self.label_names)
+        journal.hidden = self.hidden
         run, on_define = journal.run, self._hook_loaders()
         with seeded_globals(self.seed), ExitStack() as stack:
             sandbox.on_import("torch", lambda torch: torch.manual_seed(self.seed))
@@ -46,6 +48,7 @@ class ScriptJob:
                 if journal.is_recording or isinstance(failure.__cause__, MemoryError):
                     raise
                 run.error = f"{failure.__cause__!r:.200}"
+        run.rewrites = all(map(sandbox.written_by_run, self.hidden))
         run.trace = journal.tracer and journal.tracer.trace
         if journal.is_recording:  # replays need no origins, which are large
             bare = {key: replace(call, origin=Origin()) for key, call in run.calls.items()}

@@ -64,8 +64,10 @@ class Journal:
         self.run, self.state, self.sources = ScriptRun(), _State(), Sources(store)
         self.lineage = Lineage(self.sources, label_names, self.variables)
         self.tracer: Any = None
+        self.hidden: Sequence[str] = ()  # files that the script is told are not there
         self.predictions: dict[int, Any] = {}  # as the script got them, by identity
         self.lost_indexes: dict[int, Array] = {}  # by length: of rows that are now in arrays
+        self.renumbered: dict[str, Array] = {}  # by checksum: what a reset index stands for
         self.has_indexes = True
         self._turns: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
@@ -157,6 +159,7 @@ class Journal:
         call.owns_index = own is not None and (index is None or not has_counting_index(own))
         if call.owns_index:
             index = index_hashes(own)
+            index = index if index is None else self.renumbered.get(checksum(index), index)
         elif index is None and call.kind == "split":
             index = index_hashes(_best_indexed(self.variables(), length))
         if index is not None:

@@ -82,8 +82,8 @@ class Lineage:
         at_hand = (self._shown(t, self.guesser.at_hand(t)) for t in narrowest_first)
         searched = (self._shown(t, self._searched(t)) for t in narrowest_first)
         found = [rows for rows in at_hand if rows is not None]
-        found = found or self.guesser.known(n_rows(tables[0]))[:2]
         found = found or list(islice((rows for rows in searched if rows is not None), 1))
+        found = found or self.guesser.known(n_rows(tables[0]))[:2]
         self.guesser.remember(*found)
         return found
 
@@ -132,9 +132,14 @@ class Lineage:
             if (sample := positions.tobytes()) not in own:
                 own[sample] = _some_columns(as_numbers(take_rows(X, positions)), _COLUMNS)
             loaded = loaded_numbers(self.sources, rows[positions])
-            against = SortedColumns(_some_columns(loaded, _LOADED_COLUMNS))
-            if any((against.agreement(one).bits >= PROOF_BITS).any() for one in own[sample].T):
-                return rows
+            against = SortedColumns(loaded := _some_columns(loaded, _LOADED_COLUMNS))
+            # An id rises with any column that the script has sorted by and renumbered.
+            steps = np.diff(loaded[np.argsort(rows[positions])], axis=0)
+            is_shuffled = (np.diff(rows[positions]) < 0).any()
+            counts_rows = is_shuffled & ~(steps < 0).any(axis=0)
+            for found in map(against.agreement, own[sample].T):
+                if ((found.bits >= PROOF_BITS) & (found.is_equal | ~counts_rows)).any():
+                    return rows
         return None
 
     def _labels_of(self, y: Table, likely: Rows | None, further: Iterable[Rows]) -> Origin:

@@ -58,6 +58,17 @@ def load(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> 
     return _map_tables(outcome, edited)
 
 
+def exists(journal: Journal, original: Function, path: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A file that the script asks for before it reads it may be a cache, which can be hidden."""
+    found = original(path, *args, **kwargs)
+    if found and isinstance(path, str | os.PathLike) and os.path.isfile(path):
+        if sandbox.written_by_run(name := os.path.abspath(path)):
+            return found
+        journal.run.asked_for[name] = None
+        return name not in journal.hidden
+    return found
+
+
 def _is_data(value: Any) -> bool:
     return hasattr(value, "getvalue") or (is_table(value) and hasattr(value, "shape"))
 

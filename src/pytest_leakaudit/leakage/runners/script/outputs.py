@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ....core.tables import Rows, Table, column_names, n_rows, take_rows
+from ....core.tables import Rows, Table, column_names, is_frame, n_rows, take_rows
 from ...compare.cells import EXACT, as_matrix, differing_columns
 from ...trials import Mask, Output, Part, Skipped, Trial
 from .agreement import as_numbers, is_made_from
@@ -38,6 +38,7 @@ class ScriptTrial(Trial):
     world: "ScriptTrial | None" = None  # its baseline, if that is not the true data
     is_world: bool = False  # it is such a baseline
     watch: Mask | None = None  # the rows that it leaves as they are in its baseline, if not all
+    is_joined: bool = False  # it changes another table, whose rows the locator cannot place
     adds_words: bool = False  # so that a new column is no mere dummy
     # When the judged models are fitted: never, if arguments such as `eval_set` change, or always.
     refits: Literal[False, "for other extras", True] = False
@@ -145,7 +146,7 @@ class Replay:
         kept = held_out & (found >= 0)
         self._lost_held_out |= bool(kept.sum() < held_out.sum())
         for role in (r for r in roles if r in call.values and r in self._before(call).values):
-            table = _taken(self.session.value(call, role), found[kept])
+            table = _taken(self._value(call, role), found[kept])
             if role == "X" and self._has_other_columns(call):
                 earlier = self.session.positions(before := self._before(call))
                 if earlier is not None and (earlier[kept] >= 0).all():
@@ -153,6 +154,19 @@ class Replay:
                     watched = kept[kept] if watch is None else watch[rows[kept]]
                     table = _but_for_dummies(table, other, np.flatnonzero(watched))
             yield Part(f"{call.key} {role}", table, rows[kept], traced=True)
+
+    def _value(self, call: Call, role: str) -> Table:
+        """A formula or a pipeline may be given the label column, and be seen not to read it."""
+        value = self.session.value(call, role)
+        is_probe = self.trial.relabel is not None and not self.trial.is_world
+        if role != "X" or not is_probe or self.changes(call, "prediction"):
+            return value
+        before, labels = self.session.value(self._before(call), role), self.sides.label.columns
+        return (
+            before
+            if is_frame(value) and not differing_columns(value, before, EXACT, labels)
+            else value
+        )
 
     def _fit_parts(self, recorded: Call) -> Iterator[Part]:
         call, before = self._now(recorded), self._before(recorded)

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from ....core.hashing import hash_rows
 from ....core.tables import Array, Rows, as_array, is_missing
 from .calls import Call, Origin
 from .evaluations import Holdout, Scored, holdouts_of
@@ -31,6 +32,7 @@ class RecordingReader:
             self._settle_rows(one)
             self._settle_split(one)
         found = [one for one in self._found if one.metrics or self._may_be_scored_by_hand(one)]
+        found = [one for one in found if not self._is_one_class_of(one, found)]
         clean = [o for o in found if len(o.loaded) and not (len(o.shared) or _has_fitted_X(o))]
         for one in found:
             one.role = "training" if self._is_training(one, clean) else "test"
@@ -144,13 +146,27 @@ class RecordingReader:
         is_a_part = any(np.isin(one.loaded, rows).all() for rows in larger)
         return bool(self._has_labels(one, one.loaded).all()) and not is_a_part
 
+    def _is_one_class_of(self, one: Scored, others: list[Scored]) -> bool:
+        """Such as for a sensitivity: the labels choose its rows, and all the rows are judged."""
+        wholes = (
+            o.loaded for o in others if o.fits == one.fits and len(o.loaded) > len(one.loaded)
+        )
+        if not (one.fits and one.metrics and len(one.rows)):
+            return False
+        truth = hash_rows(self.sources.store[one.metrics[0].values["truth"]])
+        return not np.ptp(truth) and any(np.isin(one.rows, rows).all() for rows in wholes)
+
     def _is_test_side(self, one: Scored) -> bool:
         return any(_are_same(distinct_rows(second), one.loaded) for _, second in self._splits)
 
     def _is_training(self, one: Scored, clean: list[Scored]) -> bool:
         """`clean` are the evaluations that share no row with their fit."""
         if _has_fitted_X(one):
-            return True
+            # A calibrator or a blend that is fitted to the test rows is tested nowhere else.
+            on_test_rows = any(
+                o.labels == one.labels and _are_same(o.loaded, one.loaded) for o in clean
+            )
+            return not (on_test_rows and one.metrics) or any(o.fits == one.fits for o in clean)
         if not one.knows_training:
             return len(one.loaded) > len(one.trained) and not self._is_test_side(one)
         if not len(one.shared):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any
 
+from ....core.tables import column_names, is_frame
 from ...trials import Data, Output, Skipped, Trial
 from .calls import INPUTS, Call, Plan, ScriptRun
 from .evaluations import Holdout
@@ -40,6 +41,11 @@ class ScriptRunner:
         tests = [one for one in session.evaluations if one.role == "test" and runs_all_tests]
         awaited = (call for one in (*tests, *holdout.members) for call in one.calls + one.partial)
         self._awaited = _keys(awaited)
+        given = {c: session.value(c, "X") for one in holdout.members for c in one.predictions}
+        labels = set(sides.label.columns)
+        self._given_labels = _keys(
+            c for c, X in given.items() if is_frame(X) and labels & set(column_names(X))
+        )
 
     def run(
         self, trials: Sequence[Any], *, n_jobs: int = 1, traced: bool = False
@@ -84,7 +90,7 @@ class ScriptRunner:
         fits = [(one, fit) for one in evaluations if one.role != "training" for fit in one.fits]
         spared = _keys(fit for _, fit in fits)
         known = (one for one in evaluations if spared >= _keys(one.fits))
-        recalled = _keys(call for one in known for call in one.predictions)
+        recalled = _keys(call for one in known for call in one.predictions) - self._given_labels
         reuse = {
             key: _inputs(call) for key, call in self._baseline(trial).items() if call.is_reused
         }

@@ -20,6 +20,8 @@ __tracebackhide__ = True
 PRELOAD = (f"{__package__}.job", f"{__package__}.hooks:install")
 # The tables of one output and its baseline, which most replays share.
 _TABLES_AT_HAND = 24
+# Each costs a run to try. A script that asks for more files is going through a folder.
+_MOST_CACHES = 4
 
 
 class ScriptSession:
@@ -28,9 +30,29 @@ class ScriptSession:
         self.seed, self.label_names = job.seed, job.label_names
         self.progress, self.n_runs = progress, 1
         self.recording: ScriptRun = box.run(self._job)
+        self.caches = self._record_without_caches()
         self.calls, self.sources = self.recording.calls, Sources(box.store, self.recording.sources)
         self.evaluations = RecordingReader(self.calls, self.sources).evaluations()
         self._stored = lru_cache(_TABLES_AT_HAND)(box.store.__getitem__)
+
+    def _record_without_caches(self) -> list[str]:
+        """What an earlier run left on disk is out of every probe's reach, so it is made anew.
+
+        A file is a cache if the script writes it when it is told that it is not there.
+        """
+        warm, caches = self._job, list[str]()
+        plan = Plan(reuse={key: {} for key in self.recording.calls})
+        for path in list(self.recording.asked_for)[-_MOST_CACHES:]:
+            self._job = replace(warm, hidden=[*caches, path])
+            (run,) = self.replay([plan])
+            caches += [path] if run.rewrites and not run.error else []
+        self._job = replace(warm, hidden=caches)
+        if caches:
+            self.recording, self.n_runs = self.box.run(self._job), self.n_runs + 1
+        if caches and not self.recording.sources:  # it makes its data, and loads only that file
+            self._job, caches = warm, []
+            self.recording, self.n_runs = self.box.run(warm), self.n_runs + 1
+        return caches
 
     def value(self, call: Call, role: str) -> Any:
         return self._stored(call.values[role])

@@ -15,8 +15,22 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from ....core.hashing import hash_rows
-from ....core.tables import Rows, Table, as_array, as_table, index_of, is_table, n_rows, take_rows
+from ....core.hashing import hash_cells, hash_rows
+from ....core.tables import (
+    Rows,
+    Table,
+    as_array,
+    as_names,
+    as_table,
+    column_names,
+    has_counting_index,
+    index_of,
+    is_frame,
+    is_series,
+    is_table,
+    n_rows,
+    take_rows,
+)
 from .calls import Call, CallKind, Origin
 from .journal import Function, Journal, NotFollowed, checksum, index_hashes
 from .models import Setup
@@ -93,6 +107,8 @@ class _Choice:
         if call.kind == "split" and self._index is not None:
             for side in (side for side in sides if np.bincount(side).max(initial=0) == 1):
                 journal.lost_indexes[len(side)] = self._index[side]
+                if any(map(has_counting_index, self.tables)):
+                    journal.renumbered[checksum(hash_cells(side))] = self._index[side]
         if journal.is_recording:
             journal.store[call.key] = sides, self._setup.random_states
         if journal.is_recording and call.kind == "split" and self.tables:
@@ -207,6 +223,19 @@ def concat(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -
         with suppress(NotFollowed):
             journal.end(replace(journal.begin("concat", "concat"), n_rows=len(joined)))
     return joined
+
+
+def merge(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Only noted, as the way by which another table's rows belong to held-out ones."""
+    frames = [table for table in (*args, *kwargs.values()) if is_frame(table)]
+    if journal.is_recording and len(frames) == 2:
+        left, right = (frozenset(column_names(frame)) for frame in frames)
+        on = kwargs.get("on", left & right)
+        keys = (kwargs.get(name, on) for name in ("left_on", "right_on"))
+        for a, b in zip(*(() if is_series(k) else as_names(k) for k in keys), strict=False):
+            if isinstance(a, str) and isinstance(b, str):
+                journal.run.joins |= {(a, b, left), (b, a, right)}
+    return journal.unfollowed(original, *args, **kwargs)
 
 
 def resample(journal: Journal, original: Function, sampler: Any, /, *args: Any, **kw: Any) -> Any:
