@@ -38,7 +38,10 @@ def start(fn, X, y, cv, seed):
     """One holdout, as in Leakly's own pipeline; leave-one-out needs all of its folds."""
     data = read_data(X, y)
     folds = make_folds(cv, data.X, data.labels, None, seed)
-    trials = [Trial("", fold) for fold in (folds if len(folds[0].test) == 1 else folds[:1])]
+    trials = [
+        Trial("", fold, may_raise=False)
+        for fold in (folds if len(folds[0].test) == 1 else folds[:1])
+    ]
     investigation = Investigation(
         FunctionRunner(read_subject(fn), data, seed), Policy(), Progress("")
     )

@@ -9,7 +9,7 @@ from pytest_leakaudit import (
     audit_sparsity_matched,
     sparsify,
 )
-from pytest_leakaudit.core.surviving import take_columns
+from pytest_leakaudit.core.tables import take_columns
 
 from .tables import KINDS, counts, every_kind, huge_sparse
 

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import MultiprocessingBackend, ThreadingBackend, get_active_backend
 
 from .text import first_few
-from .user_code import is_user_file as is_user_file, pickle_with_code
+from .user_code import pickle_with_code
 
 __tracebackhide__ = True
 

@@ -17,7 +17,6 @@ from .tables import (
     is_frame,
     is_missing,
     n_rows,
-    take_columns as take_columns,
 )
 
 # Relative. It admits rounding to float32, or to the six digits of a text file.

@@ -231,7 +231,7 @@ class _NullRuns:
     def permutation(self, repeat: int) -> Trial:
         source = self.permuter.source(generator(self.seed, _PERMUTATION_STREAM, repeat))
         name = f"permutation {repeat + 1} of the labels"
-        return Trial(name, relabel=(self.permuter.rows, source), may_raise=True)
+        return Trial(name, relabel=(self.permuter.rows, source))
 
     def _add(self, score: float | Skipped) -> None:
         """Noise may leave nothing to fit, as when a selector keeps no feature."""
@@ -240,7 +240,7 @@ class _NullRuns:
                 self.first_scored = self.permutation(len(self.errors))
             self.scores.append(score)
             return
-        true = Trial("the true labels", may_raise=True)
+        true = Trial("the true labels")
         if not self.errors and isinstance(self.caller.call(true), Skipped):
             # The noise is not to blame, so the error is let out.
             self.caller.call(replace(self.permutation(len(self.scores)), may_raise=False))
@@ -258,7 +258,7 @@ class _NullRuns:
         trials = (replace(self.permutation(n), edit=edit) for n in range(_REDRAWN_CALLS))
         if len(set(map(self.caller.call, trials))) > 1:
             return True
-        alike = Trial("equal labels", relabel=(rows, np.full_like(rows, rows[0])), may_raise=True)
+        alike = Trial("equal labels", relabel=(rows, np.full_like(rows, rows[0])))
         return constant == 1 and self.caller.call(alike) != 1
 
 

@@ -203,7 +203,9 @@ def audit_no_label_leakage(
     folds = make_folds(cv, data.X, labels, data.group_codes, seed)
 
     relabeller = Relabeller(labels, data.group_codes)
-    shared_real = None if subject.asks_for(SPLIT_NAMES) else Trial("the true labels")
+    shared_real = (
+        None if subject.asks_for(SPLIT_NAMES) else Trial("the true labels", may_raise=False)
+    )
     first_split = Split(folds, relabeller, seed, 0, shared_real)
 
     def split_number(number: int) -> Split:

@@ -42,7 +42,7 @@ class Trial:
     relabel: tuple[Rows, Rows] | None = None  # these rows carry the labels of those
     edit: Callable[[Table], Table] | None = None  # returns changed features
     rows: Rows | None = None  # the rows to pass, in this order
-    may_raise: bool = False  # an input that the user's code need not accept
+    may_raise: bool = True  # the user's code must accept only the true data, and shuffles of it
     is_check: bool = False  # of a response to X, which columns chosen elsewhere must not show
 
     def label_source(self, length: int) -> Rows:

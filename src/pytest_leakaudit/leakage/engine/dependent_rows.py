@@ -74,7 +74,7 @@ def _scouts(plan: TimeProbes) -> Iterator[tuple[Trial, Array, float]]:
         if plan.measurements.any():
             yield plan.raised(chosen), -own.astype(np.int8), rate
         if relabel := plan.flipped(own):
-            trial = Trial("some labels changed", relabel=relabel, may_raise=True)
+            trial = Trial("some labels changed", relabel=relabel)
             yield trial, own.astype(np.int8) - 1, rate
 
 

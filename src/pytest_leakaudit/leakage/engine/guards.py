@@ -60,9 +60,7 @@ def kept_from_another_fold(
         return None
     train, test = first.fold.train, first.fold.test
     unseen = Fold(np.r_[test[0], train[1:]], np.r_[train[0], test[1:]])  # so in no honest cache
-    return kept_state(
-        runner, first, inputs, [Trial("a new fold", unseen, may_raise=True)], SPLIT_NAMES
-    )
+    return kept_state(runner, first, inputs, [Trial("a new fold", unseen)], SPLIT_NAMES)
 
 
 def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusion | None:
@@ -109,7 +107,7 @@ def reads_own_data(runner: Caller[Any], real: Trial, kinds: Sequence[str]) -> Co
         donors = np.resize(rng.permutation(rows)[: len(rows) // 2], len(rows))
         relabel = (rows, donors) if runner.data.labels else None
         edit = partial(refill_rows, donors=donors)
-        runner.recheck(Trial("other rows", real.fold, relabel, edit, may_raise=True))
+        runner.recheck(Trial("other rows", real.fold, relabel, edit))
     if (kind := next((kind for kind in kinds if kind in runner.own_data), None)) is None:
         return None
     return Conclusion(

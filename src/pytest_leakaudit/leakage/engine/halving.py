@@ -1,26 +1,24 @@
-"""Find the few columns in which code refuses a change, without trying each by itself."""
+"""Find the few columns in which a change has some effect, without trying each by itself."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-import numpy as np
-
-from ..trials import Mask
-
-# Each is a call. Enough to find a few columns among hundreds.
-_MOST_TRIES = 32
+Item = TypeVar("Item")
 
 
-def accepted_columns(groups: Iterable[Mask], accepts: Callable[[Mask], bool]) -> Mask:
-    """Try each group of columns, then the halves of each that is refused."""
-    queue = deque(groups)
-    accepted = np.zeros_like(queue[0])
-    for _ in range(_MOST_TRIES):
-        if not queue:
-            break
-        if not (columns := queue.popleft()).any() or accepts(columns):
-            accepted |= columns
-        elif columns.sum() > 1:
-            early = np.cumsum(columns) <= columns.sum() // 2
-            queue += [columns & early, columns & ~early]
-    return accepted
+def halving(
+    groups: Iterable[list[Item]], holds_culprit: Callable[[list[Item]], bool], n_tests: int
+) -> list[list[Item]]:
+    """The groups that hold a culprit, halved for as long as `n_tests` allow."""
+    waiting, found = deque(filter(None, groups)), []
+    n_tests -= len(waiting)
+    while waiting:
+        if not holds_culprit(group := waiting.popleft()):
+            continue
+        if len(group) > 1 and n_tests >= 2:
+            n_tests -= 2
+            waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
+        else:
+            found.append(group)
+    return found

@@ -12,13 +12,15 @@ from ..compare.cells import ROWS
 from ..probes.held_out_probes import Design, HeldOutProbes
 from ..trials import Fold, Mask, Probe, Trial
 from .functions import FunctionInvestigation
-from .halving import accepted_columns
+from .halving import halving
 from .row_order import learn_row_order
 
 __tracebackhide__ = True
 
 # A clean audit takes 20 calls, and its closing checks need one of them.
 _CALLS = 19
+# Enough to find, by halving, the columns that refuse new values among a few dozen.
+_MOST_RETRIES = 32
 
 
 class HeldOutSearch:
@@ -116,15 +118,15 @@ class HeldOutSearch:
         """Code that refuses a new value in one column may accept it in others."""
         plan, numeric = self.plan, self.plan.profile.numeric
 
-        def accepts(some: Mask) -> bool:
+        def refuses(positions: list[int]) -> bool:
+            some = np.isin(np.arange(len(numeric)), positions)
             if self._has_hit() or self._try(plan.outside(fold, rows, some)):
-                return True
+                return False
             # Counts and other numbers must not be negative.
-            return bool(numeric[some].all()) and self._try(plan.outside(fold, rows, some, False))
+            return not (numeric[some].all() and self._try(plan.outside(fold, rows, some, False)))
 
-        accepted_columns(
-            (plan.movable(fold) & columns & kind for kind in (numeric, ~numeric)), accepts
-        )
+        kinds = (plan.movable(fold) & columns & kind for kind in (numeric, ~numeric))
+        halving((np.flatnonzero(kind).tolist() for kind in kinds), refuses, _MOST_RETRIES)
 
     def _has_hit(self) -> bool:
         return bool(self.investigation.screen(list(self.probes)))

@@ -245,14 +245,14 @@ class LabelJudge:
         donors = np.arange(self.investigation.data.n_rows)
         donors[fold.test] = fold.train[0]
         edit = partial(refill_rows, donors=donors)
-        return Trial("held-out rows made alike", fold, edit=edit, may_raise=True, is_check=True)
+        return Trial("held-out rows made alike", fold, edit=edit, is_check=True)
 
     def _relabelled(self, fold: Fold, turn: int) -> Trial:
         """Turn 0 flips the training labels, and later turns skew them."""
         relabeller, rng = self.split.relabeller, generator(self.split.seed, _STREAM, turn)
         rows = fold.train[relabeller.labels.known[fold.train]]
         donors = relabeller.skewed(rows, turn, rng) if turn else relabeller.flipped(rows)
-        return Trial("changed training labels", fold, (rows, donors), may_raise=True)
+        return Trial("changed training labels", fold, (rows, donors))
 
     def _ignores_labels(self) -> Conclusion:
         return Conclusion(

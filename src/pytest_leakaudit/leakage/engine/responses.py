@@ -45,7 +45,7 @@ def responds_to_features(investigation: FunctionInvestigation, real: Trial) -> b
     # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
     donors = generator(investigation.runner.seed, _STREAM).integers(length, size=length)
     edit = partial(refill_rows, donors=donors)
-    redrawn = Trial("redrawn features", real.fold, edit=edit, may_raise=True, is_check=True)
+    redrawn = Trial("redrawn features", real.fold, edit=edit, is_check=True)
     return responds(investigation, real, redrawn)
 
 
@@ -55,7 +55,7 @@ def _responds_to_labels(investigation: FunctionInvestigation, real: Trial) -> bo
         return False
     rows = np.flatnonzero(labels.known)
     relabel = rows, generator(investigation.runner.seed, _STREAM).choice(rows, len(rows))
-    return responds(investigation, real, Trial("redrawn labels", None, relabel, may_raise=True))
+    return responds(investigation, real, Trial("redrawn labels", None, relabel))
 
 
 def ignores_features(investigation: FunctionInvestigation) -> Conclusion:

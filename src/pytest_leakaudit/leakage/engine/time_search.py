@@ -12,7 +12,7 @@ from ..probes.time_probes import TimeProbes, World
 from ..trials import Mask, Output, Probe, Trial
 from .dependent_rows import suspect_moments
 from .functions import FunctionInvestigation
-from .halving import accepted_columns
+from .halving import halving
 
 __tracebackhide__ = True
 
@@ -23,6 +23,8 @@ _CUTS_FOR_A_FILTER = 16
 _MOST_SUSPECTS = 48
 # A leak into every row shows at any cut, so only this many are probed in both ways.
 _IN_BOTH_WAYS = 3
+# Enough to find, by halving, the few keys among hundreds of columns.
+_MOST_HALVINGS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +127,14 @@ class TimeSearch:
         """
         plan, true, middle = self.plan, self.plan.true, self.plan.n_moments // 2 - 1
 
-        def keeps_series(columns: Mask) -> bool:
-            after = self._kept_in(plan.changed(middle, true, columns).trial)
-            return after is not None and not (after != kept)[plan.moments <= middle].any()
+        positions = np.arange(len(plan.changeable))
 
-        keys = plan.changeable & ~accepted_columns([plan.changeable], keeps_series)
+        def ends_series(some: list[int]) -> bool:
+            after = self._kept_in(plan.changed(middle, true, np.isin(positions, some)).trial)
+            return after is None or bool((after != kept)[plan.moments <= middle].any())
+
+        groups = halving([positions[plan.changeable].tolist()], ends_series, _MOST_HALVINGS)
+        keys = np.isin(positions, list(chain(*groups)))
         self._columns = [columns & ~keys for columns in self._columns]
         if not keys.any():
             return

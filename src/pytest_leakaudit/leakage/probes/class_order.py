@@ -35,7 +35,7 @@ def renamed_classes(real: Trial, labels: Labels) -> Iterator[Probe]:
     shown = labels.codes[real.label_source(len(labels.codes))[rows]]
     for step in range(1, min(len(row_with), _MOST_RENAMINGS)):
         relabel = rows, np.roll(row_with, step)[shown]
-        yield Probe(real, Trial("renamed classes", real.fold, relabel, may_raise=True))
+        yield Probe(real, Trial("renamed classes", real.fold, relabel))
 
 
 def keeping_class_order(probe: Probe, labels: Labels) -> Probe:

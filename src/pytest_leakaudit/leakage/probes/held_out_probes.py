@@ -67,7 +67,7 @@ class HeldOutProbes:
     def probe(self, design: Design) -> Probe:
         def trial(name: str, steps: Steps) -> Trial:
             edit = lambda _: self.features.changed(steps)  # noqa: E731
-            return Trial(name, design.fold, edit=edit, may_raise=True)
+            return Trial(name, design.fold, edit=edit)
 
         watch = np.ones(self.data.n_rows, dtype=bool)
         watch[design.rows] = False
@@ -109,7 +109,7 @@ class HeldOutProbes:
         if np.array_equal(order := np.argsort(rank, kind="stable"), np.arange(len(test))):
             order = np.argsort(-rank, kind="stable")
         rows[test] = test[order]
-        return Trial("the held-out rows in another order", fold, rows=rows, may_raise=True)
+        return Trial("the held-out rows in another order", fold, rows=rows)
 
     def movable(self, fold: Fold) -> Mask:
         """The columns whose cells may leave their range without a row changing sides."""

@@ -74,7 +74,7 @@ class Split:
         self.folds, self.relabeller, self.seed, self.number = folds, relabeller, seed, number
         self.is_told = real is None
         self.reals = [
-            real or Trial(f"the true labels, {self._place(f)}", fold)
+            real or Trial(f"the true labels, {self._place(f)}", fold, may_raise=False)
             for f, fold in enumerate(folds)
         ]
         self._probe = cache(Probe)  # the same trial gives the same probe
@@ -173,7 +173,7 @@ class LabelProbes:
                 how.donors(relabeller, fold, rng) for how in (Relabelling.SHUFFLED, *_SKEWS)
             ]
             for donors in (*choices, relabeller.evened(rows, rng)):
-                yield Probe(real, Trial("other labels", fold, (rows, donors), may_raise=True))
+                yield Probe(real, Trial("other labels", fold, (rows, donors)))
             return
         train, quarter = fold.train[known[fold.train]], self._widest_fold
         # The skews of continuous labels hold both extremes, which moves a minimum or a maximum.
@@ -207,14 +207,11 @@ class LabelProbes:
         rows = np.r_[fold.train[self.relabeller.labels.known[fold.train]], fold.test]
         # A dozen such arrays would otherwise weigh as much as a narrow table.
         rows, donors = rows.astype(np.int32), donors.astype(np.int32)
-        real = Trial(name, fold, (rows, donors), may_raise=True)
+        real = Trial(name, fold, (rows, donors))
         for how in hows:
             changed = donors.copy()
             changed[-len(fold.test) :] = how.donors(self.relabeller, fold, self._rng)
-            yield Probe(
-                real,
-                Trial(f"{name} and {how} held-out labels", fold, (rows, changed), may_raise=True),
-            )
+            yield Probe(real, Trial(f"{name} and {how} held-out labels", fold, (rows, changed)))
 
     def _planted(self, rows: Rows) -> Rows:
         """The labels of `rows` in the order of one feature: no signal keeps choices stable too."""

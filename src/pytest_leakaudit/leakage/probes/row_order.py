@@ -17,4 +17,4 @@ def permuted_rows(fold: Fold | None, sides: Iterable[Rows], length: int, seed: i
     for side in sides:
         cycle = rng.permutation(side)
         rows[cycle] = np.roll(cycle, 1)
-    return Trial("rows in another order", fold, rows=rows, may_raise=True)
+    return Trial("rows in another order", fold, rows=rows)

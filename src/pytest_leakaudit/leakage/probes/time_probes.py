@@ -1,6 +1,6 @@
 """Probes that hide the future from the rows up to a cut."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class TimeProbes:
         self.n_moments, self.rng = len(times), generator(seed, _STREAM)
         labels = None if known_from is None else data.labels
         self.relabeller = None if labels is None else Relabeller(labels, None)
-        self.true = World(Trial("the true rows"))
+        self.true = World(Trial("the true rows", may_raise=False))
         self.features = Features(data.X)
         profile = self.features.profile
         # Whether each column ever rises or falls from one time to a later one: a clock does not.
@@ -66,7 +66,7 @@ class TimeProbes:
         trial = Trial(
             "the rows up to a time", None, relabel, world.real.edit, np.flatnonzero(watch)
         )
-        return Probe(world.real, replace(trial, may_raise=True), watch)
+        return Probe(world.real, trial, watch)
 
     def changed(
         self,
@@ -88,7 +88,7 @@ class TimeProbes:
             else world.real.edit
         )
         relabel = self.flipped(self._pending(cut) & (self.rng.random(len(later)) < label_share))
-        trial = Trial("a changed future", None, relabel, edit, world.real.rows, may_raise=True)
+        trial = Trial("a changed future", None, relabel, edit, world.real.rows)
         return Probe(world.real, trial, self._up_to(cut, world))
 
     def flipped(self, chosen: Mask) -> tuple[Rows, Rows] | None:
@@ -100,33 +100,31 @@ class TimeProbes:
     def without(self, removed: Mask) -> Trial:
         """The table less the `removed` moments."""
         rows = np.flatnonzero(~removed[self.moments])
-        return Trial("some times left out", rows=rows, may_raise=True)
+        return Trial("some times left out", rows=rows)
 
     def raised(self, chosen: Mask) -> Trial:
         """The table with higher measurements at the `chosen` moments."""
         steps = [
             ChangeRows("later", np.flatnonzero(chosen[self.moments]), chosen=self.measurements)
         ]
-        return Trial(
-            "some values raised", edit=lambda _: self.features.changed(steps), may_raise=True
-        )
+        return Trial("some values raised", edit=lambda _: self.features.changed(steps))
 
     def at_one_time(self, change: Change, cut: int, columns: Mask) -> World:
         """The table with a `change` at `cut`. Gaps wake a fill that is otherwise idle."""
         steps = (ChangeRows(change, np.flatnonzero(self.moments == cut), chosen=columns),)
         trial = Trial(f"{change} at one time", edit=lambda _: self.features.changed(steps))
-        return World(replace(trial, may_raise=True), steps)
+        return World(trial, steps)
 
     def without_ties(self) -> World:
         shuffled = self.rng.permutation(len(self.moments))
         rows = np.sort(shuffled[np.unique(self.moments[shuffled], return_index=True)[1]])
-        return World(Trial("one row for each time", rows=rows, may_raise=True))
+        return World(Trial("one row for each time", rows=rows))
 
     def ties_reversed(self) -> Trial:
         forwards = np.argsort(self.moments, kind="stable")
         rows = np.empty_like(forwards)
         rows[forwards] = np.lexsort((-np.arange(len(rows)), self.moments))
-        return Trial("rows of one time in another order", rows=rows, may_raise=True)
+        return Trial("rows of one time in another order", rows=rows)
 
     def _pending(self, cut: int) -> Mask:
         return (

@@ -1,7 +1,6 @@
 """What the checks of a script's labels and of its features share."""
 
-from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -42,20 +41,3 @@ class ScriptCheck:
         """Whether some probe changed what these evaluations are given, or predict."""
         ran = self.investigation.ran(self.tried)
         return any(self.runner.replays[probe.trial].reaches(holdout) for probe in ran)
-
-
-def halving(
-    groups: list[Names], holds_culprit: Callable[[Names], bool], n_tests: int
-) -> list[Names]:
-    """The groups of columns that hold a culprit, halved for as long as `n_tests` allow."""
-    waiting, found = deque(filter(None, groups)), []
-    n_tests -= len(waiting)
-    while waiting:
-        if not holds_culprit(names := waiting.popleft()):
-            continue
-        if len(names) > 1 and n_tests >= 2:
-            n_tests -= 2
-            waiting += [names[: len(names) // 2], names[len(names) // 2 :]]
-        else:
-            found.append(names)
-    return found

@@ -11,7 +11,8 @@ from ...runners.script.evaluations import Scored
 from ...runners.script.session import ScriptSession
 from ...runners.script.sides import ScriptLabel
 from ...runners.script.sources import Edit, EditStep, distinct_rows
-from .checks import Names, halving
+from ..halving import halving
+from .checks import Names
 
 # Enough to find two columns among sixty by halving.
 _MOST_RUNS = 24

@@ -15,8 +15,9 @@ from ...probes.feature_probes import Features
 from ...runners.script.outputs import ROWS_LOST, ScriptTrial
 from ...runners.script.runner import ScriptRunner
 from ...runners.script.sources import EditStep, recurs
+from ..halving import halving
 from ..investigation import Investigation
-from .checks import Names, ScriptCheck, halving
+from .checks import Names, ScriptCheck
 
 __tracebackhide__ = True
 

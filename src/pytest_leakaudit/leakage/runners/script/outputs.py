@@ -33,7 +33,6 @@ ROWS_MOVED = "the rows came in another order, or with other labels"
 class ScriptTrial(Trial):
     """It changes labels by `relabel` or features by `steps`, in what the script loads."""
 
-    may_raise: bool = True
     steps: Sequence[EditStep] = ()
     world: "ScriptTrial | None" = None  # its baseline, if that is not the true data
     is_world: bool = False  # it is such a baseline
