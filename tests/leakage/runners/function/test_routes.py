@@ -373,3 +373,9 @@ def test_stopping_early_on_a_global_data_set():
         return audit_no_label_leakage(step, X, y, cv=[(train, test)]).verdict
 
     assert (stopped_on(test), stopped_on(train)) == ("fail", "pass")
+
+
+def test_a_huge_outer_table_is_not_read_whole():
+    X, y = datasets.arrays()
+    vectors = np.broadcast_to(X[0], (10**11, X.shape[1]))
+    assert audit_no_label_leakage(lambda X, y: X + vectors[0], X, y).verdict == "pass"

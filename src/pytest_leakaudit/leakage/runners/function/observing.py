@@ -50,7 +50,7 @@ class Observation:
         """The names of tables that held the true "labels" or "features", in spite of `trial`."""
         # Emptied, as the tracer's frames may keep this object alive.
         tables, self.tables, loaded, self.loaded = self.tables, {}, self.loaded, []
-        loaded = [(name, table) for name, table in loaded if could_be_data(table)]
+        loaded = [(name, table) for name, table in loaded if could_be_data(table, self.length)]
         found: dict[str, str] = {}
         rows = np.arange(self.length)
         for (name, _), match in zip(loaded, recognise([t for _, t in loaded], data), strict=True):
@@ -59,7 +59,7 @@ class Observation:
                 found |= {"features": name} if match.feature_columns else {}
         if data.labels is not None and data.relabels_every_column(trial):
             for name, table in reversed(tables.items()):
-                if could_be_data(table) and find_label_copies(
+                if could_be_data(table, self.length) and find_label_copies(
                     table, data.labels, rows, data.group_codes
                 ):
                     found["labels"] = name

@@ -27,6 +27,8 @@ from ...trials import Copies, Data
 
 # Fewer rows than this can match the data by luck, as a list of class names does.
 _FEWEST_ROWS = 10
+# A table that is longer than the data is copied for each call. Word vectors, say, must not be.
+_MOST_CELLS = 20_000_000
 # Shared columns that are tried as a key. One of the first few is nearly always an id or a measure.
 _MOST_KEYS = 8
 # A float that was written as text and read back may differ in its last digits.
@@ -55,15 +57,16 @@ class Match:
         return bool(self.label_columns) or self.has_every_feature
 
 
-def could_be_data(value: Any) -> bool:
-    """Whether a variable holds rows that can be read, unlike a list of connections."""
+def could_be_data(value: Any, length: int) -> bool:
+    """Whether a variable may hold data of `length` rows, unlike a list of connections."""
     if not (is_table(value) and n_rows(value) >= _FEWEST_ROWS):
         return False
     try:
-        hash_rows(take_rows(value, np.arange(_FEWEST_ROWS)))
+        hash_rows(first := take_rows(value, np.arange(_FEWEST_ROWS)))
     except Exception:
         return False
-    return True
+    width = 1 if sparse.issparse(value) else len(column_names(first))
+    return n_rows(value) <= length or n_rows(value) * width <= _MOST_CELLS
 
 
 def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> list[Match | None]:

@@ -26,7 +26,9 @@ class Routes:
 
     def __init__(self, fn: Any, data: Data, fold: Fold | None) -> None:
         self.data, self.variables = data, outer_variables(fn, defaults=True)
-        tables = [variable for variable in self.variables if could_be_data(variable.value)]
+        tables = [
+            variable for variable in self.variables if could_be_data(variable.value, data.n_rows)
+        ]
         sides = () if fold is None else (fold.test, fold.train)
         found = zip(tables, recognise([table.value for table in tables], data, sides), strict=True)
         self.matches = {variable: match for variable, match in found if match}
