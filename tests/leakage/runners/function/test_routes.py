@@ -379,3 +379,11 @@ def test_a_huge_outer_table_is_not_read_whole():
     X, y = datasets.arrays()
     vectors = np.broadcast_to(X[0], (10**11, X.shape[1]))
     assert audit_no_label_leakage(lambda X, y: X + vectors[0], X, y).verdict == "pass"
+
+
+def test_outer_records_whose_cells_are_lists():
+    records = [{"age": [0.5, row], "city": row} for row in range(len(DATA))]
+    assert (
+        audit_no_label_leakage(lambda X, y: X * len(records), DATA[["age"]], DATA["churn"]).verdict
+        == "pass"
+    )

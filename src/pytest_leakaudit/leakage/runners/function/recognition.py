@@ -116,7 +116,7 @@ def _alike_columns(
         if j in settled or name not in in_X:
             continue
         own, ours = column(table, j)[places], column(X, in_X[name])[rows]
-        if own.dtype.kind == ours.dtype.kind == "f":
+        if own.dtype.kind == ours.dtype.kind == "f" and own.ndim == ours.ndim == 1:
             known = np.isfinite(own) & np.isfinite(ours)
             with warnings.catch_warnings(action="ignore"):  # a constant has no correlation
                 if (
@@ -137,7 +137,7 @@ def _rows_by_key(table: Table, X: Table) -> Iterator[Rows]:
     elif is_frame(X) and is_frame(table):
         for name in islice(filter(set(own_names).__contains__, names), _MOST_KEYS):
             cells = column(table, own_names.index(name)), column(X, names.index(name))
-            yield _rows_by_hash(*map(hash_cells, cells))
+            yield _rows_by_hash(*map(hash_rows, cells))
 
 
 def _rows_by_hash(own: Hashes, in_X: Hashes) -> Rows:
