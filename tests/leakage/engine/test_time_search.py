@@ -64,9 +64,9 @@ COUNTS = SALES[::2].assign(
             lambda X: X.sort_values(["week", "weekday"]).assign(lag=lambda X: X.price.shift()),
             "pass",
         ),
-        (lambda X: X.assign(mean=X.price.rolling(20).mean())[: len(X) * (len(X) >= 20)], "pass"),
+        (lambda X: X[abs(X.price - X.price.mean()) < 5 * X.price.std()], "fail"),
     ],
-    ids=["idle median", "idle forward fill", "sorted by parts of the date", "too short to answer"],
+    ids=["idle median", "idle forward fill", "sorted by parts of the date", "idle filter"],
 )
 def test_counts_and_parts_of_a_date(fn, verdict):
     assert audit_no_lookahead(fn, COUNTS, "sold", time="day").verdict == verdict

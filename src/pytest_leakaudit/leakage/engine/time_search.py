@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from ...core.tables import is_missing, n_rows
+from ...core.tables import is_missing
 from ..compare.comparer import Key
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
 from ..probes.time_probes import TimeProbes, World
@@ -161,8 +161,7 @@ class TimeSearch:
         investigation = self.investigation
         real = investigation.real_output(probe.real)
         (output,) = investigation.outputs([probe.trial])
-        # To return nothing for a short table is to refuse it.
-        if not isinstance(output, Output) or (hides_rows and not n_rows(output.parts[0].table)):
+        if not isinstance(output, Output):
             return False
         assert probe.watch is not None
         self.cuts.add(cut)
