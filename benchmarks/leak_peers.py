@@ -24,7 +24,7 @@ from pytest_leakaudit.leakage.gain.encoding import CannotScore
 from pytest_leakaudit.leakage.gain.fits import ModelPredictions
 from pytest_leakaudit.leakage.gain.predictions import OwnPredictions
 from pytest_leakaudit.leakage.gain.scoring import PooledScorer
-from pytest_leakaudit.leakage.runners.function.caller import read_data
+from pytest_leakaudit.leakage.runners.function.inputs import read_data
 from pytest_leakaudit.leakage.runners.function.runner import FunctionRunner
 from pytest_leakaudit.leakage.runners.function.subject import read_subject
 from pytest_leakaudit.leakage.trials import Trial

@@ -59,3 +59,9 @@ def test_an_audit_documents_each_parameter_and_has_an_example(name):
     documented = {word.lstrip("*") for header in headers for word in header.split(", ")}
     assert set(inspect.signature(function).parameters) - documented == set()
     assert ">>>" in function.__doc__
+
+
+def test_the_tests_have_the_folders_of_the_source():
+    tests = Path(__file__).parent
+    tested = {path.parent.relative_to(tests).parts for path in tests.rglob("test_*.py")}
+    assert tested ^ {module[1:-1] for module in MODULES} <= {("leakage", "runners")}

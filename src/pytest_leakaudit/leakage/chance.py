@@ -19,7 +19,8 @@ from .engine.chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
 from .engine.conclusions import Conclusion
 from .engine.guards import kept_state, reads_own_data
 from .probes.permutations import Permuter
-from .runners.function.caller import Caller, absent_inputs, read_data
+from .runners.function.caller import Caller
+from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, Subject, read_subject
 from .trials import Data, Skipped, Trial
 

@@ -23,7 +23,7 @@ from .gain.scoring import PooledScorer, Scoring
 from .probes.label_probes import LabelProbes, Relabelling, Split
 from .probes.shams import Relabeller
 from .runners.function import label_inputs
-from .runners.function.caller import read_data
+from .runners.function.inputs import read_data
 from .runners.function.runner import FunctionRunner
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, SPLIT_NAMES, check_reaches, read_subject
 from .trials import Trial

@@ -24,7 +24,7 @@ from .engine.time_search import TimeSearch
 from .label_times import first_usable_moments
 from .probes.row_order import permuted_rows
 from .probes.time_probes import TimeProbes
-from .runners.function.caller import absent_inputs, read_data
+from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.runner import FunctionRunner
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
 

@@ -21,7 +21,7 @@ from .engine.lines import leaking_lines
 from .engine.responses import could_not_fail
 from .folds import is_forward_in_time, make_folds
 from .probes.held_out_probes import HeldOutProbes
-from .runners.function.caller import absent_inputs, read_data
+from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.runner import FunctionRunner
 from .runners.function.subject import (
     HELD_OUT_FEATURE_NAMES,

@@ -7,57 +7,25 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
-from ....core.blocks import consolidated
-from ....core.labels import Task, label_columns, read_groups, read_labelled
 from ....core.lending import Loan
 from ....core.parallel import map_jobs, scratch_folder
 from ....core.seeds import draw_seed, generator, seeded_globals
 from ....core.tables import (
     Table,
-    check_table,
-    column_names,
-    copy_table,
-    insert_column,
-    is_frame,
-    n_rows,
-    rearrange_rows,
-    take_rows,
 )
-from ...label_copies import find_label_copies
 from ...trials import Data, Skipped, Trial
+from .inputs import check_frame_route, table_named
 from .kept_state import stale_lines
 from .observing import Coverage, Observation
 from .outer_names import Variable
 from .routes import Routes
-from .subject import FRAME_NAMES, LABEL_NAMES, Subject
+from .subject import FRAME_NAMES, Subject
 
 __tracebackhide__ = True
 
 Result = TypeVar("Result")
 
 _CALL_STREAM = 0
-
-
-def read_data(X: Table, y: Any, groups: Any = None, task: Task | None = None) -> Data:
-    check_table("X", X)
-    native, codes = (None, None) if groups is None else read_groups(groups, X)
-    if y is None:
-        return Data(consolidated(X), None, native, codes)
-    features, labels = read_labelled(X, y, task)
-    names = column_names(X) if is_frame(X) else []
-    names += [name for name in labels.names if name not in names]
-    positions = tuple(names.index(name) for name in labels.names)
-    features = consolidated(features)
-    copies = find_label_copies(features, labels, np.arange(n_rows(X)), codes)
-    return Data(features, labels, native, codes, positions, copies)
-
-
-def absent_inputs(data: Data) -> set[str]:
-    """The inputs that the user gave nothing for."""
-    absent = {"groups"} if data.groups is None else set()
-    return absent | LABEL_NAMES if data.labels is None else absent
 
 
 class Caller(Generic[Result]):
@@ -67,7 +35,7 @@ class Caller(Generic[Result]):
         self, subject: Subject, data: Data, seed: int, read: Callable[[Any, Trial], Result]
     ) -> None:
         if subject.asks_for(FRAME_NAMES):
-            _check_frame_route(subject, data)
+            check_frame_route(subject, data)
         self.subject, self.name, self.data, self.read = subject, subject.name, data, read
         self.seed = draw_seed(generator(seed, _CALL_STREAM))
         self.fits_all_rows = False  # it was seen to give a library the labels of every row
@@ -104,12 +72,11 @@ class Caller(Generic[Result]):
         seen = Observation(self.data.n_rows)
         with self._prepared(trial) as (arguments, _):
             outcome = self._outcome(trial, arguments, seen.recording())
-        own_data = seen.own_data(self.data, trial)
-        if isinstance(outcome, Skipped):  # it may not have come so far
-            self.own_data |= own_data
-        else:
-            self.own_data = own_data
+        if not isinstance(outcome, Skipped):
             self._coverage.append(seen.coverage)
+            if trial.edit is not None:  # only a whole call on other rows can clear a suspicion
+                self.own_data = {}
+        self.own_data |= seen.own_data(self.data, trial)
         self.fits_all_rows |= seen.fits_all_rows
         return outcome
 
@@ -156,8 +123,10 @@ class Caller(Generic[Result]):
             for parameter, name in self.subject.inputs.items():
                 if name == "tmp_path":
                     arguments[parameter] = stack.enter_context(scratch_folder())
+                elif name == "seed":
+                    arguments[parameter] = self.seed
                 else:
-                    arguments[parameter] = self._input(name, X, trial)
+                    arguments[parameter] = table_named(name, X, self.data, trial, self._loan.copy)
             del X
             if trial.may_raise:  # warnings about our own odd inputs are of no use to the user
                 stack.enter_context(warnings.catch_warnings(action="ignore"))
@@ -166,41 +135,3 @@ class Caller(Generic[Result]):
             stack.enter_context(self._loan.locked())
             stack.enter_context(seeded_globals(self.seed))
             yield arguments, outer
-
-    def _input(self, name: str, X: Table, trial: Trial) -> Any:
-        if name == "seed":
-            return self.seed
-        side = next((side for side in ("train", "test") if side in name), None)
-        rows = None if side is None else getattr(trial.fold, side)
-        if name == side:
-            return np.array(rows)
-        if name == "groups":
-            groups = self.data.groups
-            return copy_table(groups) if trial.rows is None else rearrange_rows(groups, trial.rows)
-        if name in LABEL_NAMES:
-            labels = self.data.labels_in(trial)
-            return labels if rows is None else take_rows(labels, rows)
-        table = self._loan.copy(X) if rows is None else take_rows(X, rows)
-        if name in FRAME_NAMES and self.data.labels is not None:
-            labels = self._input("y" if side is None else f"y_{side}", X, trial)
-            places = zip(self.data.label_positions, self.data.label_names, strict=True)
-            columns = dict(zip(places, label_columns(labels), strict=True))
-            for place in sorted(columns):
-                table = insert_column(table, *place, columns[place][1])
-        return table
-
-
-def _check_frame_route(subject: Subject, data: Data) -> None:
-    asked = next(name for name in subject.inputs.values() if name in FRAME_NAMES)
-    if not is_frame(data.X):
-        raise TypeError(
-            f"`{subject.name}` asks for `{asked}`, but X is a {type(data.X).__name__}: pass a data "
-            'frame with y="label column", or ask for X and y'
-        )
-    if data.labels is not None and (
-        not data.label_names or set(data.label_names) & set(column_names(data.X))
-    ):
-        raise TypeError(
-            f"`{subject.name}` asks for `{asked}`, whose label column needs a name of its own: "
-            'put the labels in the frame and pass y="label column"'
-        )

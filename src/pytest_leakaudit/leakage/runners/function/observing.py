@@ -58,10 +58,9 @@ class Observation:
                 found |= {"labels": name} if match.label_columns else {}
                 found |= {"features": name} if match.feature_columns else {}
         if data.labels is not None and data.relabels_every_column(trial):
-            for name, table in reversed(tables.items()):
-                if could_be_data(table, self.length) and find_label_copies(
-                    table, data.labels, rows, data.group_codes
-                ):
+            readable = (name for name in reversed(tables) if could_be_data(tables[name], len(rows)))
+            for name in readable:
+                if find_label_copies(tables[name], data.labels, rows, data.group_codes):
                     found["labels"] = name
         return found
 
@@ -71,11 +70,8 @@ class Observation:
             parameters = code.co_varnames[: code.co_argcount]
             if "X" in parameters and "y" in parameters:
                 self.fits_all_rows |= self._note(f"{code.co_name}(y=...)", frame.f_locals.get("y"))
-            if (
-                frame.f_back
-                and frame.f_back.f_trace == self._in_frame
-                and _is_given_a_source(frame)
-            ):
+            is_called_by_user = frame.f_back and frame.f_back.f_trace == self._in_frame
+            if is_called_by_user and _is_given_a_source(frame):
                 frame.f_trace_lines = False
                 return self._in_loader
             return None
@@ -108,7 +104,7 @@ class Observation:
 
     def _note(self, name: str, value: Any) -> bool:
         if has_every_row := is_table(value) and n_rows(value) == self.length:
-            self.tables.setdefault(name, value)
+            self.tables[name] = value
         return has_every_row
 
 

@@ -26,9 +26,7 @@ class Routes:
 
     def __init__(self, fn: Any, data: Data, fold: Fold | None) -> None:
         self.data, self.variables = data, outer_variables(fn, defaults=True)
-        tables = [
-            variable for variable in self.variables if could_be_data(variable.value, data.n_rows)
-        ]
+        tables = [v for v in self.variables if could_be_data(v.value, data.n_rows)]
         sides = () if fold is None else (fold.test, fold.train)
         found = zip(tables, recognise([table.value for table in tables], data, sides), strict=True)
         self.matches = {variable: match for variable, match in found if match}
@@ -69,9 +67,8 @@ class Routes:
             return rearrange_rows(table, np.delete(order, places[~np.isin(rows, trial.rows)]))
         place_of = np.full(self.data.n_rows, -1)
         place_of[rows] = places
-        if (
-            moved := place_of[trial.rows[rows]]
-        ).min() >= 0 and not match.repeats_rows:  # they move among themselves
+        moved = place_of[trial.rows[rows]]
+        if moved.min() >= 0 and not match.repeats_rows:  # they move among themselves
             order[places] = moved
         return rearrange_rows(table, order)
 
