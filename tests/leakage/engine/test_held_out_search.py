@@ -116,3 +116,25 @@ def test_the_commonest_categories_when_the_first_and_the_last_are_those():
         audit_no_preprocessing_leakage(lambda X, X_train: pooled(X, X_train), frame).verdict
         == "pass"
     )
+
+
+def test_a_fixed_filter_before_a_split_by_position_is_no_leak():
+    def prepare(X_train, X_test):
+        both = pd.concat([X_train, X_test]).query("count < 12")
+        return both[: len(X_train)], both[len(X_train) :]
+
+    result = audit_no_preprocessing_leakage(prepare, FRAME, cv=[(ROWS[:96], ROWS[96:])])
+    assert result.verdict == "pass"
+
+
+def test_numbers_in_text():
+    X = pd.DataFrame({"id": ROWS.astype(str), "price": [f"${row * 7 % 120}.50" for row in ROWS]})
+
+    def scaled(X, seen):
+        prices = [table["price"].str.lstrip("$").astype(float) for table in (X, seen)]
+        return X.merge(X.assign(share=prices[0] / prices[1].max())[["id", "share"]], on="id")
+
+    assert audit_no_preprocessing_leakage(lambda X: scaled(X, X), X).verdict == "fail"
+    assert (
+        audit_no_preprocessing_leakage(lambda X, X_train: scaled(X, X_train), X).verdict == "pass"
+    )

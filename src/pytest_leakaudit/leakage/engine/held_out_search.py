@@ -53,11 +53,11 @@ class HeldOutSearch:
         if plan.profile.gappy.any():
             self._try(plan.borrowing("missing", true, plan.most(true)))
         self._try(plan.loose(loose))
+        has_categories = (plan.profile.discrete & ~plan.profile.numeric).any()
         if not plan.drawn:  # too few rows change to move a limit past any true row
-            self._try(plan.outlying(true), may_filter=True)
-        elif (
-            plan.profile.discrete & ~plan.profile.numeric
-        ).any():  # moves the commonest categories
+            is_unsplit = investigation.runner.reader.sides == ("all",)
+            self._try(plan.outlying(true), may_filter=is_unsplit)
+        elif has_categories:  # of three, this moves the two commonest
             self._try(plan.borrowing("middle", true, plan.most(true)))
         # The flat world moves what new values would, but for the words within free texts.
         unmoved = ~plan.profile.numeric & ~plan.profile.discrete

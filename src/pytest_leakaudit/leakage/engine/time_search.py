@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.tables import is_missing
 from ..compare.comparer import Key
+from ..probes.cell_changes import Change
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
 from ..probes.time_probes import TimeProbes, World
 from ..trials import Mask, Output, Probe, Trial
@@ -71,21 +72,21 @@ class TimeSearch:
 
     def _try_gaps(self, cut: int) -> None:
         plan = self.plan
-        if plan.measurements.any() and self._accepts(
-            gappy := plan.at_one_time("gaps", cut, plan.measurements)
-        ):
-            self._cut(cut, gappy)
-        if plan.counts.any() and self._accepts(gappy := plan.at_one_time("gaps", cut, plan.counts)):
-            n_before = len(self.sightings)
-            self._cut(cut, gappy, both_ways=True)  # few rows do not move the median of a count
+        self._cut_after("gaps", plan.measurements, cut)
+        n_before = len(self.sightings)
+        self._cut_after(
+            "gaps", plan.counts, cut, both_ways=True
+        )  # few rows leave a median as it is
+        if self.sightings[n_before:]:
             # Code may sort by a month or an hour, and a gap comes last, as a higher value does.
-            if self.sightings[n_before:] and self._accepts(
-                later := plan.at_one_time("later", cut, plan.counts)
-            ):
-                control = TimeSearch(self.investigation, plan)
-                control._cut(cut, later, both_ways=True)
-                if control.sightings:
-                    del self.sightings[n_before:]
+            control = TimeSearch(self.investigation, plan)
+            control._cut_after("later", plan.counts, cut, both_ways=True)
+            if control.sightings:
+                del self.sightings[n_before:]
+
+    def _cut_after(self, change: Change, columns: Mask, cut: int, both_ways: bool = False) -> None:
+        if columns.any() and self._accepts(world := self.plan.at_one_time(change, cut, columns)):
+            self._cut(cut, world, both_ways)
 
     def _suspects(self) -> list[int]:
         plan = self.plan

@@ -145,20 +145,20 @@ def moved_objects(values: Array, rows: Rows, change: Change) -> Array | None:
         years = -_SAME_CALENDAR_YEARS if change == "below" else _SAME_CALENDAR_YEARS
         shifted = {text: text and shift_years(text, years) for text in set(cells[filled])}
         cells[filled] = [shifted[text] for text in cells[filled]]
-    elif (
-        kinds == {str} and change != "later" and all(map(NUMBER_IN_TEXT.fullmatch, values[present]))
-    ):
-        new = r"\g<1>1\3" if change == "below" else r"\g<1>99\2\3"
+    elif kinds != {str} or change == "later":
+        return None
+    elif all(map(NUMBER_IN_TEXT.fullmatch, values[present])):
+        # No new number equals an old one, which a join on ids would notice.
+        n_digits = max(len(NUMBER_IN_TEXT.split(text)[2]) for text in values[present])
+        new = rf"\g<1>{'-' if change == 'below' else '9' * n_digits}\2\3"
         cells[filled] = [NUMBER_IN_TEXT.sub(new, text, count=1) for text in cells[filled]]
-    elif kinds == {str} and change != "later":
+    else:
         longest = max(values[present], key=len)
         word = " unseen" if " " in longest else "unseen"
         padding = word * (1 + len(longest) // 3)  # more words than any other text, too
         cells[filled] = (
             f"!{word} " + cells[filled] if change == "below" else cells[filled] + padding
         )
-    else:
-        return None
     return cells
 
 

@@ -212,9 +212,8 @@ class HeldOutProbes:
     def outlying(self, fold: Fold) -> Design:
         """Training rows lie at every distance from the others, so that some are near any limit."""
         numbers = self.free(fold) & self.profile.numeric & self.profile.varies & ~self.features.ids
-        rows = self.rng.permutation(fold.train)[
-            : min(_OUTLIERS, len(fold.train) // _WATCHED_ONE_IN + 1)
-        ]
+        n_outliers = min(_OUTLIERS, len(fold.train) // _WATCHED_ONE_IN + 1)
+        rows = self.rng.permutation(fold.train)[:n_outliers]
         world = (ChangeRows("outlying", rows, chosen=numbers),)
         design = self.outside(fold, self.most(fold), numbers, both_ways=False)
         return replace(design, world=world, world_name="there are outliers")

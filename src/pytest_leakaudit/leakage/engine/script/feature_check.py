@@ -170,9 +170,8 @@ class FeatureCheck(ScriptCheck):
         sources, others = self.session.sources, np.setdiff1d(self.followed, self.changed)
         own = set(sources.columns(self.sides.feature_rows[self.followed]))
         # In time, those rows may be of any date, and so be the fair past of other rows.
-        for key, other_key, columns in (
-            () if self.sides.is_forward else self.session.recording.joins
-        ):
+        joins = () if self.sides.is_forward else self.session.recording.joins
+        for key, other_key, columns in joins:
             if key not in own or len(own & columns) < 2:
                 continue
             mine, theirs = (hash_cells(self.sides.cells(key, r)) for r in (self.changed, others))
@@ -182,9 +181,8 @@ class FeatureCheck(ScriptCheck):
                     rows = np.arange(source.start, source.stop)
                     rows = rows[np.isin(hash_cells(sources.cells(other_key, rows)), keys)]
                     fractional = Features(sources.read(source)).profile.fractional
-                    names = _without(
-                        compress(source.columns, fractional), [other_key, *self.spared]
-                    )
+                    measured = compress(source.columns, fractional)
+                    names = _without(measured, [other_key, *self.spared])
                     yield from [EditStep("above", rows, names)] if len(rows) and names else ()
 
     def _may_hold_vocabulary(self) -> bool:
