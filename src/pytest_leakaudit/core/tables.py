@@ -146,6 +146,11 @@ def take_rows(table: Table, rows: Rows) -> Table:
     return _deep_copy(taken) if getattr(taken, "dtype", None) is np.dtype(object) else taken
 
 
+def read_rows(table: Table, rows: Rows) -> Table:
+    """Like `take_rows`, for a caller that only reads: all rows in order are the table itself."""
+    return table if np.array_equal(rows, np.arange(n_rows(table))) else take_rows(table, rows)
+
+
 def refill_rows(table: Table, donors: Rows) -> Table:
     """A copy in which row i holds the values of row `donors[i]`, under the same index."""
     taken = take_rows(table, donors)

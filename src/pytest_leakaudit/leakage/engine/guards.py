@@ -68,7 +68,9 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
 
     It does if the call changes a model from outside, and calls that each get a copy of it agree.
     """
-    models, first = [v for v in investigation.runner.variables if _is_model(v.value)], None
+    if not (models := [v for v in investigation.runner.variables if _is_model(v.value)]):
+        return None
+    first = None
     for _ in range(_AGREEING_RERUNS):
         try:
             copies = copy.deepcopy([model.value for model in models])
@@ -78,7 +80,7 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
         with ExitStack() as stack:
             for model, own in zip(models, copies, strict=True):
                 stack.enter_context(model.bound_to(own))
-            output = investigation.aside(replace(real, may_raise=True)) if models else None
+            output = investigation.aside(replace(real, may_raise=True))
         if output is None or joblib.hash(copies) == before:
             return None
         if investigation.comparer.differences(first := first or output.lasting(), output):

@@ -20,6 +20,7 @@ from ....core.tables import (
     is_frame,
     is_table,
     n_rows,
+    read_rows,
     take_rows,
 )
 from ...label_copies import find_label_copies
@@ -83,7 +84,8 @@ def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> li
         ]
         n_matched = len(np.unique(guess[places])) if unsettled else 0
         if n_matched >= max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2):
-            in_X = {digest: j for j, digest in _column_digests(data.X, guess[places])}
+            digests = _column_digests(read_rows(data.X, guess[places]))
+            in_X = {digest: j for j, digest in digests}
             for number in unsettled:
                 found = _match(tables[number], places, guess[places], data, in_X)
                 matches[number] = found or matches[number]
@@ -93,7 +95,8 @@ def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> li
 def _match(
     table: Table, places: Rows, rows: Rows, data: Data, in_X: dict[int, int]
 ) -> Match | None:
-    features = {j: in_X[digest] for j, digest in _column_digests(table, places) if digest in in_X}
+    own = read_rows(table, places)
+    features = {j: in_X[digest] for j, digest in _column_digests(own) if digest in in_X}
     has_every_feature = len(set(features.values())) == len(in_X)
     rough = {} if has_every_feature else dict(_alike_columns(table, places, data.X, rows, features))
     features |= rough
@@ -101,7 +104,6 @@ def _match(
     dense = () if has_every_feature or sparse.issparse(table) else features
     if not (has_every_feature or any(column(table, j).dtype.kind == "f" for j in dense)):
         features = {}
-    own = table if len(places) == n_rows(table) else take_rows(table, places)
     labels = find_label_copies(own, data.labels, rows, data.group_codes) if data.labels else {}
     match = Match(places, rows, labels, features, has_every_feature, bool(rough))
     return match if labels or features else None
@@ -149,9 +151,8 @@ def _rows_by_hash(own: Hashes, in_X: Hashes) -> Rows:
     return np.where(once[codes[0]], row_with[codes[0]], -1)
 
 
-def _column_digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:
-    """The position and a hash of each column that varies in `rows`."""
-    table = table if np.array_equal(rows, np.arange(n_rows(table))) else take_rows(table, rows)
+def _column_digests(table: Table) -> Iterator[tuple[int, int]]:
+    """The position and a hash of each column that varies."""
     weights = hash_cells(np.arange(n_rows(table)) + 1) | np.uint64(1)
     for positions, block in column_blocks(table):
         if sparse.issparse(block):

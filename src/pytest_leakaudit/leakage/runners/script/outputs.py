@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ....core.tables import Rows, Table, column_names, is_frame, n_rows, take_rows
+from ....core.tables import Rows, Table, column_names, is_frame, n_rows, read_rows, take_rows
 from ...compare.cells import EXACT, as_matrix, differing_columns
 from ...trials import Mask, Output, Part, Skipped, Trial
 from .agreement import as_numbers, is_made_from
@@ -145,11 +145,11 @@ class Replay:
         kept = held_out & (found >= 0)
         self._lost_held_out |= bool(kept.sum() < held_out.sum())
         for role in (r for r in roles if r in call.values and r in self._before(call).values):
-            table = _taken(self._value(call, role), found[kept])
+            table = read_rows(self._value(call, role), found[kept])
             if role == "X" and self._has_other_columns(call):
                 earlier = self.session.positions(before := self._before(call))
                 if earlier is not None and (earlier[kept] >= 0).all():
-                    other = _taken(self.session.value(before, "X"), earlier[kept])
+                    other = read_rows(self.session.value(before, "X"), earlier[kept])
                     watched = kept[kept] if watch is None else watch[rows[kept]]
                     table = _but_for_dummies(table, other, np.flatnonzero(watched))
             yield Part(f"{call.key} {role}", table, rows[kept], traced=True)
@@ -186,7 +186,7 @@ class Replay:
             return self.session.value(fit, role)
         kept, new = found[found >= 0], np.delete(np.arange(fit.n_rows), found[found >= 0])
         if not self.holdout.joint or rows is None:
-            return _taken(self.session.value(fit, role), np.r_[kept, new])
+            return read_rows(self.session.value(fit, role), np.r_[kept, new])
         # It trains on the changed rows of other folds, and the tables of all would fill memory.
         changed = self.sides.label_rows[self.sides.is_later if role == "X" else self.sides.is_test]
         kept = kept[~np.isin(rows[found >= 0], changed)]
@@ -217,10 +217,6 @@ class Replay:
         n_crossed = np.isin(store[recorded.index], store[fit.index]).sum() if can_tell else 0
         if n_crossed > len(one.shared) or not is_intact:
             raise _Incomparable(ROWS_LOST)
-
-
-def _taken(table: Table, rows: Rows) -> Table:
-    return table if np.array_equal(rows, np.arange(n_rows(table))) else take_rows(table, rows)
 
 
 def _but_for_dummies(table: Table, other: Table, watched: Rows) -> Table:

@@ -41,10 +41,10 @@ class ScriptRunner:
         tests = [one for one in session.evaluations if one.role == "test" and runs_all_tests]
         awaited = (call for one in (*tests, *holdout.members) for call in one.calls + one.partial)
         self._awaited = _keys(awaited)
-        given = {c: session.value(c, "X") for one in holdout.members for c in one.predictions}
+        given = ((c, session.value(c, "X")) for one in holdout.members for c in one.predictions)
         labels = set(sides.label.columns)
         self._given_labels = _keys(
-            c for c, X in given.items() if is_frame(X) and labels & set(column_names(X))
+            c for c, X in given if is_frame(X) and labels & set(column_names(X))
         )
 
     def run(
