@@ -9,8 +9,6 @@ from .core.seeds import Rng, generator, resolve_seed
 from .core.settings import finite_number, whole_number
 from .core.tables import Array
 
-__tracebackhide__ = True
-
 # A log abundance is its feature's level plus noise, both standard normal. Three quarters fall
 # below this limit, which is about the share of zeros in a species table of the gut.
 _DETECTION_LIMIT = NormalDist(0, math.sqrt(2)).inv_cdf(0.75)

@@ -74,6 +74,13 @@ def test_a_failure_shows_none_of_our_frames(project):
     assert f"pytest_leakaudit{os.sep}" not in outcome.stdout.str()
 
 
+def test_misuse_shows_our_frames_only_in_a_full_trace(project):
+    project.write("def test_it(leakaudit): leakaudit.sparsify([[1, 2]], 'half')")
+    frame = os.path.join("pytest_leakaudit", "core", "settings.py")
+    assert frame not in project.run(subprocess=True).stdout.str()
+    assert frame in project.run("--full-trace").stdout.str()
+
+
 def test_reports_go_to_new_folders_under_the_starting_one(project):
     project.write("""
         import os

@@ -18,8 +18,6 @@ from .sample import Rules, SortedSample
 from .slices import by_columns, read_slices
 from .verdict import caveats, conclude
 
-__tracebackhide__ = True
-
 _MOST_FINDINGS = 20
 _TOP_LABEL_SHARE = 0.5  # of alpha: with many classes only the top label shows overconfidence
 

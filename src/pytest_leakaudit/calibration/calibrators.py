@@ -22,8 +22,6 @@ from .losses import EPSILON, incurred
 from .outcomes import read_outcomes
 from .predictions import match_columns
 
-__tracebackhide__ = True
-
 # A score of 0 is read as half of the least one seen. Where no score is small, as half of this:
 # one vote in a forest of the default size.
 _LARGEST_FLOOR = 0.01

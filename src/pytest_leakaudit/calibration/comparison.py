@@ -16,8 +16,6 @@ from .inputs import Floats, check_aligned, read_cost, read_probabilities
 from .losses import Losses, incurred, loss_tables
 from .predictions import Predictions, check_same_classes, read_exclusive
 
-__tracebackhide__ = True
-
 Map = Callable[[Floats], Floats]
 
 _CANDIDATES = ("none", "temperature", "sigmoid", "isotonic")  # from the simplest up

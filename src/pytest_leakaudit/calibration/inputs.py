@@ -11,8 +11,6 @@ from ..core.settings import finite_number
 from ..core.tables import Array, as_array, as_vector, index_of, is_missing, is_table
 from ..core.text import first_few
 
-__tracebackhide__ = True
-
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Cost = tuple[float, float]

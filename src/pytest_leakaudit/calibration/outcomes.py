@@ -9,8 +9,6 @@ from ..core.tables import Array, Rows, as_array, as_vector, factorize, is_table
 from ..core.text import first_few
 from .inputs import Flags, read_numbers, rows_of
 
-__tracebackhide__ = True
-
 _CENSORING = (
     "If outcomes are censored (follow-up ended early), dropping those rows biases every figure: "
     'pass censoring weights as sample_weight, as in "Censored outcomes" in docs/calibration.md'

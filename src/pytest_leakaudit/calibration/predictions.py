@@ -14,8 +14,6 @@ from .cases import Cases
 from .inputs import Floats, read_probabilities, read_weights, rows_of, rows_off_one
 from .outcomes import listed, read_classes, read_outcomes, read_truth, refuse_scores_as_labels
 
-__tracebackhide__ = True
-
 # Beside the largest weight a smaller one counts for nothing, and its powers would underflow.
 _LEAST_WEIGHT = 1e-30
 

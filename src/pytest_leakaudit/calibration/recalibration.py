@@ -19,8 +19,6 @@ from .predictions import check_same_classes, read_exclusive
 from .sample import FEWEST_EVENTS
 from .tails import log_upper_tail
 
-__tracebackhide__ = True
-
 _FEWEST_ROWS = 200  # as many as the calibration audit asks for by default
 # A round trip through float32 moves a score by less than this share.
 _ROUNDING = 2e-7

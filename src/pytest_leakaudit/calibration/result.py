@@ -13,8 +13,6 @@ from .sample import SortedSample
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__tracebackhide__ = True
-
 # Enough for a message to fit a screen, and a report to stay small.
 _MOST_PRINTED = 5
 _MOST_BINS_PRINTED = 25

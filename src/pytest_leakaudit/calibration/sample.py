@@ -12,8 +12,6 @@ from .clustering import correlation_bound, effective_rows
 from .inputs import Floats
 from .sampling import Sampling
 
-__tracebackhide__ = True
-
 FEWEST_EVENTS = 10  # with fewer, a rate half as large could not be told apart
 _MOST_BINS = 1000  # with groups, the work grows with the square of the bins
 

@@ -9,8 +9,6 @@ from ..core.columns import read_dates
 from ..core.dates import AmbiguousDatesError
 from ..core.tables import Array, Rows, as_vector, column_names, factorize, is_frame, named_column
 
-__tracebackhide__ = True
-
 _MOST_PERIODS = 24  # two years of months; each further slice costs the others power
 _ROWS_PER_PERIOD = 100  # with fewer, only a gross drift could be proven
 _LONGEST_NAME = 80

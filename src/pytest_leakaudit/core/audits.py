@@ -13,7 +13,7 @@ from .overridable import Overridable
 if TYPE_CHECKING:  # the plugin imports this file in every run, and results only with an audit
     from .results import AuditResult
 
-__tracebackhide__ = True
+__tracebackhide__ = True  # also without the plugin, which hides the frames of every module
 
 P = ParamSpec("P")
 R = TypeVar("R", bound="AuditResult")

@@ -40,8 +40,6 @@ from .tables import (
     series_of,
 )
 
-__tracebackhide__ = True
-
 EXACT_IN_FLOAT = 2**53  # larger whole numbers, such as 64-bit ids, lose digits as floats
 
 _YEAR_POINT_PERIOD = re.compile(r"((?:19|20)\d\d)\.(\d\d?)")

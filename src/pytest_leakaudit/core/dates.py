@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-__tracebackhide__ = True
-
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
 _FIELDS = {

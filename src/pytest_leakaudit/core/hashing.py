@@ -14,8 +14,6 @@ from scipy import sparse
 from .columns import EXACT_IN_FLOAT, Column, column_blocks, is_matrix, read_column
 from .tables import Array, Rows, Table, as_array, n_rows
 
-__tracebackhide__ = True
-
 Hashes = NDArray[np.uint64]
 
 _CACHED_CELLS = 2**15  # so that every pass over a tile finds it in the processor's cache

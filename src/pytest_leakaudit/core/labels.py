@@ -30,8 +30,6 @@ from .tables import (
     without_columns,
 )
 
-__tracebackhide__ = True
-
 Task = Literal["classification", "regression"]
 
 # Whole numbers up to 10 are grades or ratings. Larger ones are classes only if they are numbered

@@ -17,8 +17,6 @@ from joblib.parallel import MultiprocessingBackend, ThreadingBackend, get_active
 from .text import first_few
 from .user_code import pickle_with_code
 
-__tracebackhide__ = True
-
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 

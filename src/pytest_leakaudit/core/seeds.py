@@ -11,8 +11,6 @@ import numpy as np
 
 from .settings import current_settings, whole_number
 
-__tracebackhide__ = True
-
 Rng = int | np.random.Generator | None
 
 

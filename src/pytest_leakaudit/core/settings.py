@@ -7,8 +7,6 @@ from typing import Literal
 
 from .overridable import Overridable
 
-__tracebackhide__ = True
-
 Tolerance = float | Literal["strict"]
 
 

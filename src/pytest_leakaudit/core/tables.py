@@ -21,8 +21,6 @@ from scipy import sparse
 
 from .text import first_few
 
-__tracebackhide__ = True
-
 Table = Any
 Array = NDArray[Any]
 Rows = NDArray[np.intp]

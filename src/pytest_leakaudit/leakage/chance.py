@@ -24,8 +24,6 @@ from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, Subject, read_subject
 from .trials import Data, Skipped, Trial
 
-__tracebackhide__ = True
-
 _OFFERED = ("X", "y", "groups", "seed", "tmp_path")
 _PERMUTATION_STREAM, _REDRAW_STREAM = 1, 2
 # A coarse score may be equal under two permutations by luck, but hardly under five.

@@ -20,8 +20,6 @@ from ..core import audits
 from ..core.results import AuditFailure, AuditResult
 from .owners import Node, Owner, source_order
 
-__tracebackhide__ = True
-
 _PACKAGE = __name__.partition(".")[0]
 # To the end of the line if it is never closed. An apostrophe inside a word opens nothing.
 _QUOTED = re.compile(r"""(?<![^\Wb])(['"])((?:\\.|(?!\1).)*)(?:\1|$)""")

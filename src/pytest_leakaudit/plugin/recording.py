@@ -1,6 +1,7 @@
 """Apply the settings to each test and shared fixture, and record the audits that it runs."""
 
 import json
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,6 @@ from .owners import Node, Owner
 
 if TYPE_CHECKING:
     from ..core.results import AuditResult
-
-__tracebackhide__ = True
 
 
 class Recorder:
@@ -85,6 +84,8 @@ class Recorder:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         unsent = self.take_unsent()
+        if call.excinfo is not None:
+            _hide_our_frames()
         report = yield
         if unsent:
             report.leakaudit = unsent  # type: ignore[attr-defined]
@@ -110,3 +111,10 @@ class Recorder:
             self._owner.override(owner),
         ):
             yield
+
+
+def _hide_our_frames() -> None:
+    """End every traceback at the user's own line. `--full-trace` still shows all of it."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("pytest_leakaudit."):
+            vars(module)["__tracebackhide__"] = True

@@ -15,8 +15,6 @@ import pytest_leakaudit
 from ..core.results import AuditFailure
 from ..core.text import encodable
 
-__tracebackhide__ = True
-
 _SUFFIXES = (".py", ".ipynb")
 _NEVER_SCRIPTS = ("__init__.py", "conftest.py")
 

@@ -11,8 +11,6 @@ from .calibrator_cases import Fit, KnownTruth
 from .engine import BrokenInvariant, Examples, Invariant
 from .subjects import CalibratorCopy, CalibratorUnderTest, rounding
 
-__tracebackhide__ = True
-
 # Distances from the truth are root mean squares. The limits admit a histogram of five bins.
 _NEAR_TRUTH = 0.07
 _SHARE_OF_ERROR_LEFT = 0.85

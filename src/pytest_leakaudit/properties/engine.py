@@ -14,8 +14,6 @@ from hypothesis.strategies import SearchStrategy
 
 from ..core.seeds import seeded_globals
 
-__tracebackhide__ = True
-
 # A named tuple, whose fields are printed as the example.
 Case = Any
 # `invariant(subject, case)` raises `BrokenInvariant`. Its name and docstring go in the message.

@@ -11,8 +11,6 @@ from . import sparsifier_cases as cases
 from .engine import BrokenInvariant, Examples, FairRefusal, Invariant
 from .subjects import SparsifierUnderTest, rounding, wanted_zeros
 
-__tracebackhide__ = True
-
 # Cells this close, relatively, may be ranked either way: by rounding, or by a tie-breaking jitter.
 _TIE = 1e-4
 _RATIO_SLACK = 1e-5  # admits arithmetic in float32

@@ -14,7 +14,7 @@ from ..core.tables import Array
 from ..strategies import SparsifyProblem
 from .engine import BrokenInvariant, FairRefusal
 
-__tracebackhide__ = True
+__tracebackhide__ = True  # misuse is raised during collection, where the plugin hides nothing
 
 _METHODS = ("predict_proba", "predict", "transform")
 

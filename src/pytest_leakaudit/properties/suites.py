@@ -12,7 +12,7 @@ from .subjects import CalibratorUnderTest, SparsifierUnderTest
 if TYPE_CHECKING:
     import pytest
 
-__tracebackhide__ = True
+__tracebackhide__ = True  # misuse is raised during collection, where the plugin hides nothing
 
 Monotone = Literal["weak", "strict"] | None
 Scores = Literal["probabilities", "raw"]

@@ -23,8 +23,6 @@ from .ledger import (
     unmatched_protection,
 )
 
-__tracebackhide__ = True
-
 _SHOWN = 10  # of violations, and of conditions: together a screenful
 _ADVICE = {
     "zero": "Build each condition with sparsify(X, target, protected=...), to one target.",

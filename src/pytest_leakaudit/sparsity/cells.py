@@ -27,8 +27,6 @@ from ..core.tables import (
 )
 from ..core.text import first_few
 
-__tracebackhide__ = True
-
 Columns = Hashable | Iterable[Hashable]
 
 

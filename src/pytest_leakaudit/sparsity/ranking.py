@@ -9,8 +9,6 @@ from ..core.settings import whole_number
 from ..core.tables import Rows, Table
 from .cells import Cells, check_finite, read_cells
 
-__tracebackhide__ = True
-
 # Equal F values differ by rounding, e.g. for columns with one non-zero cell in the same class.
 _DECIMALS = 12
 

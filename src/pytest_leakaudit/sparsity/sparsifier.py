@@ -10,8 +10,6 @@ from ..core.tables import Array, Rows, Table
 from ..core.text import first_few
 from .cells import Cells, Columns, read_abundances, read_columns
 
-__tracebackhide__ = True
-
 _TIE = 1e-12  # equal counts differ by a few rounding steps once their rows are rescaled
 
 

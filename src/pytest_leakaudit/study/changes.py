@@ -10,8 +10,6 @@ from ..core.text import first_few
 from .protocol import Json, StudyProtocol, runs_in
 from .replicate import run_replicate
 
-__tracebackhide__ = True
-
 # As shares of the predictions' spread. Threads may reorder a sum; with other libraries or another
 # processor, solvers stop at other points within their tolerance, usually 1e-4.
 _ROUNDING, _SOLVER_TOLERANCE = 1e-10, 1e-3

@@ -13,8 +13,6 @@ from ..datasets import check_design, planted_dataset
 from ..sparsity.cells import Cells, read_abundances
 from ..sparsity.sparsifier import read_compositions
 
-__tracebackhide__ = True
-
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

@@ -12,8 +12,6 @@ from ..core.settings import finite_number
 from ..core.tables import Array
 from ..core.text import encodable
 
-__tracebackhide__ = True
-
 _RESAMPLES = 10_000  # part of the store's format
 _BATCH = 250  # bounds the memory
 _ROUNDING = 1e-12  # two different ROC-AUCs lie much further apart

@@ -14,8 +14,6 @@ from ..sparsity.ranking import read_k
 from .data import Cohort, read_source
 from .models import describe
 
-__tracebackhide__ = True
-
 Json = dict[str, Any]
 
 CONDITIONS = ("A", "B", "C", "D", "E")

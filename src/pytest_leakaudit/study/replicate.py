@@ -26,8 +26,6 @@ from ..sparsity.sparsifier import capacity, sparsify_cells, sparsity_grid, zeros
 from .data import Cohort
 from .protocol import CONDITIONS, Json, StudyProtocol, environment, runs_in
 
-__tracebackhide__ = True
-
 # Streams of a replicate's seed. Stored studies are rerun from them: never renumber.
 _DATA, _SPLIT, _SHAMS, _RANDOM_SETS, _TIES, _MODEL = range(6)
 _GRID_STOP = 0.99  # the benchmark's, whose target is the fourth of five points on the way there

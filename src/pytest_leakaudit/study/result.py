@@ -14,8 +14,6 @@ from ..leakage.gain.gain import variance_components
 from .inference import Contrast, contrast_of
 from .protocol import CONDITIONS, Json
 
-__tracebackhide__ = True
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StudyResult:

@@ -18,8 +18,6 @@ from .replicate import run_replicate
 from .result import StudyResult, essentials, summarise
 from .store import StudyFolder, read_folder
 
-__tracebackhide__ = True
-
 
 def run_study(
     data: Any,

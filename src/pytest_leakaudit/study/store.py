@@ -18,8 +18,6 @@ from ..core.text import first_few
 from .changes import changed_settings, check_behaviour, differences
 from .protocol import Json, StudyProtocol, environment
 
-__tracebackhide__ = True
-
 FORMAT = 1
 MANIFEST = "study.json"
 PLANS, REPLICATES, SUMMARIES = "plans", "replicates", "summaries"

@@ -20,8 +20,6 @@ from .data import permuted_labels, read_source, synthetic
 from .models import NotRebuildable, describe, rebuild
 from .protocol import Json, StudyProtocol, check_model, environment
 
-__tracebackhide__ = True
-
 _LISTED = 20  # a screenful
 _SOUND = "the stored study is complete and its figures follow from its predictions"
 _RESTORE = "Restore the files, or delete the damaged ones and call run_study again."

@@ -18,8 +18,6 @@ from .overlap.copies import Copies
 from .overlap.split_keys import read_split_groups, read_split_spans, read_split_times
 from .overlap.stacking import StackedTable
 
-__tracebackhide__ = True
-
 _MOST_LISTED = 10
 # Prompts a note and nothing else: no verdict depends on a name.
 _NAMED_LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[dD]$")

@@ -7,8 +7,6 @@ import numpy as np
 from ..core.tables import Array, Table, column_names, is_frame
 from ..core.text import first_few
 
-__tracebackhide__ = True
-
 
 def given_names(table: Table) -> list[Hashable] | None:
     """Those of a frame or a structured array; None where columns have only positions."""

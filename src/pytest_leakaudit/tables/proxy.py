@@ -15,8 +15,6 @@ from .proxies.predictors import AuditedColumns
 from .proxies.scan import ColumnScore, Scan
 from .proxies.targets import LabelColumn, targets_of
 
-__tracebackhide__ = True
-
 _MOST_LISTED = 10
 _MOST_REPORTED = 100
 

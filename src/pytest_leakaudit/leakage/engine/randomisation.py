@@ -20,8 +20,6 @@ from ..gain.predictions import Predicted, Predictor
 from ..probes.label_probes import Relabelling, Split
 from ..trials import Fold, Trial
 
-__tracebackhide__ = True
-
 _STREAM = 3
 _PERMUTATIONS = 4999  # the fewest that can reach `_ALPHA`
 _CALLS_PER_LOOK = 64  # enough to catch the best of three models 19 times in 20

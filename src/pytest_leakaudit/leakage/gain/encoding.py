@@ -13,8 +13,6 @@ from ...core.hashing import hash_cells
 from ...core.labels import Labels
 from ...core.tables import Array, Rows, as_array
 
-__tracebackhide__ = True
-
 
 class CannotScore(Exception):
     """The output gives no A−B; the message says why."""

@@ -30,8 +30,6 @@ from .models import FittedModel, fit_model, labels_of
 from .predictions import Predicted, Predictor, Request, Runs, complete_rows, matched_rows
 from .scoring import PooledScorer
 
-__tracebackhide__ = True
-
 # Outputs wait for a batch of fits until they fill this much.
 _BATCH_BYTES = 16 * 2**20
 

@@ -14,8 +14,6 @@ from ..probes.label_probes import Relabelling, Split
 from .encoding import CannotScore, described, within_unit_range
 from .predictions import OwnPredictions, Predicted, Predictor
 
-__tracebackhide__ = True
-
 # The score of some predictions against the true labels of their rows.
 Score = Callable[[Rows, Array], float]
 

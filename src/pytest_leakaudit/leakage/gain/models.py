@@ -11,8 +11,6 @@ from ...core.seeds import seeded_globals
 from ...core.tables import Array, Rows, Table, as_array, take_rows
 from .encoding import class_codes, encoded, from_class_scores, from_codes, n_classes, side_by_side
 
-__tracebackhide__ = True
-
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:

@@ -23,8 +23,6 @@ from ..trials import Fold, Output, Part, Probe, Skipped, Trial
 from .encoding import CannotScore, class_codes, encoded, n_classes
 from .scoring import PooledScorer
 
-__tracebackhide__ = True
-
 Request = tuple[Fold, Trial]
 
 

@@ -20,8 +20,6 @@ from .encoding import by_column, from_codes, hard_codes, n_classes, side_by_side
 from .metrics import concordance, r2, roc_auc
 from .models import labels_of
 
-__tracebackhide__ = True
-
 Scoring = str | Callable[..., float] | None
 
 _BUILT_IN = ("roc_auc", "roc_auc_ovr", "r2")

@@ -10,8 +10,6 @@ import numpy as np
 
 from ...core.tables import Array, as_array
 
-__tracebackhide__ = True
-
 _SIDE = 16  # coarse enough to average compression noise away, fine enough to tell scenes apart
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # the channel that JPEG keeps best
 _MOST_CHANNELS = 4

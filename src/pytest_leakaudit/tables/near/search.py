@@ -17,8 +17,6 @@ from .images import is_image, thumbnail_vectors
 from .sequences import similar_texts
 from .vectors import similar_vectors, standardised
 
-__tracebackhide__ = True
-
 Pairs = Iterator[tuple[int, int, float]]
 
 _SAMPLE_ROWS, _EXAMPLES = 1000, 20  # enough to say what a column holds

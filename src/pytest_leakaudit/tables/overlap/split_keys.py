@@ -12,8 +12,6 @@ from ...core.tables import Array, Table, is_missing, is_series, n_rows
 from .stacking import ValueCounts
 from .texts import normalised
 
-__tracebackhide__ = True
-
 
 def read_split_groups(groups: Any, splits: Mapping[Any, Table]) -> Hashes:
     """A hash of the group of each row, in all splits in turn."""

@@ -14,8 +14,6 @@ from ...core.tables import Array, Rows, Table, as_array, is_tensor, n_rows
 from ..names import given_names, not_ignored
 from .texts import TextKind, hash_contents, text_kind
 
-__tracebackhide__ = True
-
 
 class ValueCounts:
     """How the values of a column, given as hashes, fall into the splits. Gaps do not count."""

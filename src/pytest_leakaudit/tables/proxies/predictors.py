@@ -12,8 +12,6 @@ from ...core.tables import Array, Rows, Table, factorize
 from ..names import given_names, not_ignored
 from .text_parts import numbers_in, word_flags
 
-__tracebackhide__ = True
-
 Through = Literal["values", "missingness", "a word", "a number", "predictable gaps"]
 
 _BATCH_CELLS = 2**16  # so that a batch stays in the processor's cache

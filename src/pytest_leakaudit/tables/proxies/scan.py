@@ -14,8 +14,6 @@ from .column_scores import ClassScores, Ranked, class_scores, explained_shares
 from .predictors import AuditedColumns, SingleColumn, Through
 from .targets import LabelColumn
 
-__tracebackhide__ = True
-
 _SPARSE_CONTENDERS = 100  # enough that a pass names the strongest column, or one close to it
 # A one-sided column is in most of a class and next to none of the rest. Exceptions allow for typing
 # errors. They must be clearly rarer than the false positives of a good diagnostic test.

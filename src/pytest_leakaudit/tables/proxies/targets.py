@@ -11,8 +11,6 @@ from ...core.tables import Array
 from .column_scores import Ranked, explained_shares
 from .luck import beyond_luck
 
-__tracebackhide__ = True
-
 _ALPHA = 0.01  # a bound on the chance that any column is called a proxy by luck
 
 
