@@ -76,19 +76,28 @@ def hash_rows(table: Table) -> Hashes:
     weights = column_weights(sum(len(positions) for positions, _ in blocks))
     hashes = np.zeros(n_rows(table), dtype=np.uint64)
     for positions, block in blocks:
-        hashes += hash_block(block, weights[positions])
+        hash_block(block, weights[positions], out=hashes)
     return hashes
 
 
-def hash_block(block: Table, weights: Hashes, *, bits: int | None = None) -> Hashes:
-    """For each row of one block of columns, the weighted sum of its cells' hashes."""
+def hash_block(
+    block: Table, weights: Hashes, *, bits: int | None = None, out: Hashes | None = None
+) -> Hashes:
+    """For each row of a block of columns, the weighted sum of its cells' hashes, added to `out`."""
+    hashes = np.zeros(n_rows(block), dtype=np.uint64) if out is None else out
     if not is_matrix(block):
-        return np.asarray(hash_cells(block, bits=bits) * weights[0])
-    if sparse.issparse(block):
+        hashes += hash_cells(block, bits=bits) * weights[0]
+    elif sparse.issparse(block):
         cells = _hash_plain(block.data, bits), block.indices, block.indptr
-        return np.asarray(sparse.csr_array(cells, block.shape) @ weights)
-    hashes, used = np.zeros(len(block), dtype=np.uint64), np.flatnonzero(weights)
-    # Tiles follow the order in memory, which for frames is by column.
+        hashes += sparse.csr_array(cells, block.shape) @ weights
+    else:
+        _add_tiles(hashes, block, weights, bits)
+    return hashes
+
+
+def _add_tiles(hashes: Hashes, block: Array, weights: Hashes, bits: int | None) -> None:
+    """Tiles follow the order in memory, which for frames is by column."""
+    used = np.flatnonzero(weights)
     shortest = 4096 if block.strides[0] < block.strides[1] else 1
     height = max(1, min(len(block), max(shortest, _CACHED_CELLS // max(1, len(used)))))
     width = max(1, _CACHED_CELLS // height)
@@ -97,7 +106,6 @@ def hash_block(block: Table, weights: Hashes, *, bits: int | None = None) -> Has
         for top in range(0, len(block), height):
             tile = _hash_plain(block[top : top + height, chosen], bits)
             hashes[top : top + height] += np.einsum("ij,j->i", tile, weights[chosen])
-    return hashes
 
 
 def hash_texts(texts: Array, encode: Callable[[str], bytes] | None = None) -> Hashes:

@@ -243,3 +243,27 @@ def test_neighbours_in_a_slow_series_are_not_copies(step):
     for seed in range(10):
         track = 50 + np.random.default_rng(seed).normal(0, step, (1000, 3)).cumsum(axis=0)
         assert_disjoint(halves(track))
+
+
+def test_a_stock_phrase_among_reviews_does_not_name_a_row():
+    rng = np.random.default_rng(0)
+    texts = np.where(np.arange(2000) % 15, sentences(rng, 2000, 12), "works as expected")
+    table = pd.DataFrame({"text": texts, "day": rng.integers(400, size=2000), "id": range(2000)})
+    assert assert_disjoint(halves(table)).unchecked
+    assert audit_disjoint(halves(table[1:], copied=True)).verdict == "fail"
+
+
+def test_answers_at_the_top_of_every_scale_are_not_copies():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        answers = 3.3 + rng.normal(size=(3000, 1)) + rng.normal(size=(3000, 25))
+        table = np.c_[answers.round().clip(1, 5), range(3000)]
+        assert_disjoint(halves(table))
+    assert audit_disjoint(halves(table, copied=True)).verdict == "fail"
+
+
+def test_many_relabelled_copies_of_one_measurement():
+    train, test = halves(measurements()[["a", "label"]]).values()
+    assert_disjoint({"train": train, "test": test})
+    leaky = pd.concat([test, flipped(train[:15])])
+    assert audit_disjoint({"train": train, "test": leaky}).n_overlapping == 15

@@ -59,7 +59,7 @@ def _searches(table: StackedTable, columns: Rows, threshold: float) -> Iterator[
     if len(numeric) > has_content:
         yield similar_vectors(standardised(table.matrix(numeric)), table.bounds, threshold)
         # Distances say little where they are 0, so rows with equal numbers are judged as copies.
-        match = RowMatch(table, numeric, table.hashes(numeric))
+        match = RowMatch(table, numeric)
         yield ((row, match.first[row], 1.0) for row in table.rows[match.too_rare(ALPHA_PARTIAL)])
 
 

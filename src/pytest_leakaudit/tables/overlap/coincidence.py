@@ -20,6 +20,9 @@ _JUDGED_ROWS = 40
 _READ_COLUMNS = 128
 _USED_COLUMNS = 64
 _ENOUGH_PEERS = 3  # fewer rows with a value say nothing of what goes with it
+# Whoever mostly answers 5, and this much more often than others do, is as likely to do so again.
+# No pair of columns shows that. Rows of coin flips seldom stray so far.
+_HABIT = 1.4
 _SELDOM = 0.25  # agreeing peers expected by luck; below it, a single one is not taken as a rule
 
 
@@ -58,12 +61,13 @@ class Rarity:
         """The log of the coincidences that rows this rare would give, over those allowed."""
         hashes = self._table.cells(np.array([row]), self._columns)[0]
         if len(hashes) <= _READ_COLUMNS:
-            return self._sample.log_chance(row, hashes, self._log_limit) - self._log_limit
-        # Each row of a wide table is judged by some of its own filled cells, on a smaller sample.
-        read = spaced(np.flatnonzero(is_filled(hashes)), _READ_COLUMNS)
-        rows = spaced(self._distinct, _REFERENCE_ROWS // 10)
-        sample = _RowSample(self._table, rows, self._columns[read])
-        return sample.log_chance(row, hashes[read], self._log_limit) - self._log_limit
+            sample, read = self._sample, np.arange(len(hashes))
+        else:  # each row of a wide table is judged by some of its filled cells, on a smaller sample
+            read = spaced(np.flatnonzero(is_filled(hashes)), _READ_COLUMNS)
+            rows = spaced(self._distinct, _REFERENCE_ROWS // 10)
+            sample = _RowSample(self._table, rows, self._columns[read])
+        usual = (np.sum(hashes[read, None] == hashes, axis=1) - 1) / len(hashes)
+        return sample.log_chance(row, hashes[read], usual, self._log_limit) - self._log_limit
 
     @cached_property
     def _sample(self) -> "_RowSample":
@@ -77,8 +81,11 @@ class _RowSample:
         self._rows, self._hashes = rows, table.cells(rows, columns)
         self._ties: dict[int, tuple[float, Array]] = {}
 
-    def log_chance(self, row: int, hashes: Hashes, enough: float) -> float:
-        """The log of the chance of drawing this row; the sum stops once it is below `enough`."""
+    def log_chance(self, row: int, hashes: Hashes, usual: Array, enough: float) -> float:
+        """The log of the chance of drawing this row; the sum stops once it is below `enough`.
+
+        `usual` is the share of the row's own cells that have each value.
+        """
         agrees = self._hashes == hashes
         agrees[self._rows == row] = False
         peers = np.count_nonzero(agrees, axis=0)
@@ -88,6 +95,8 @@ class _RowSample:
         for position in np.argsort(peers, kind="stable")[:_USED_COLUMNS]:
             chance = share[position]
             if peers[position] >= _ENOUGH_PEERS:
+                if usual[position] > max(0.5, _HABIT * chance):
+                    chance = usual[position]
                 agreeing = agrees[agrees[:, position]].sum(axis=0)
                 # Among a few peers, one often agrees by luck with a value that is rare otherwise.
                 lucky = (agreeing == 1) & (share * peers[position] < _SELDOM)

@@ -14,7 +14,7 @@ from ...core.tables import Rows, Table
 from .agreement import same_key
 from .id_columns import IdColumns
 from .matching import ALPHA_PARTIAL, ALPHA_WHOLE, RowMatch
-from .partial import match_in_thirds, same_content, same_in_most_columns, same_when_rounded
+from .partial import match_rows, same_content, same_in_most_columns, same_when_rounded
 from .stacking import StackedTable
 
 _CHANGED = 1.05  # subjects that recur, over rows that do: in a copied split there are no more
@@ -33,7 +33,7 @@ class Copies:
         self, table: StackedTable, groups: Collection[int] = (), times: Collection[int] = ()
     ) -> None:
         roles = IdColumns(table, groups, times)
-        whole, thirds = match_in_thirds(table, np.setdiff1d(table.columns, roles.ids))
+        whole, thirds, rounded = match_rows(table, np.setdiff1d(table.columns, roles.ids))
         if restored := _ids_that_describe_rows(whole, roles):
             hashes = whole.hashes + table.hashes(restored)
             whole = RowMatch(table, np.union1d(whole.columns, restored), hashes)
@@ -47,7 +47,8 @@ class Copies:
         found = [*same_in_most_columns(whole, thirds, roles), *same_content(whole, roles)]
         if not roles.times:
             found += same_key(table, roles, measurements=bool(np.any(whole.shared & ~exact)))
-        found += same_when_rounded(whole, thirds)
+        if thirds:  # or rows are too coarse to have digits to lose
+            found += same_when_rounded(whole, rounded)
         self.copied, self.grounds = whole.partners(exact), []
         for ground, partners in found:
             if (new := (partners >= 0) & (self.copied < 0)).any():
@@ -87,7 +88,7 @@ def copies_within(X: Table) -> Rows | None:
     table = StackedTable({"X": X})
     ids = [j for j in IdColumns(table).ids if table.counts(j).never_repeats]
     columns = np.setdiff1d(table.columns, ids)
-    match = RowMatch(table, columns, table.hashes(columns))
+    match = RowMatch(table, columns)
     if match.shared.any() and (proven := match.copies(ALPHA_WHOLE)).any():
         return np.where(proven, match.first, table.rows)
     return None

@@ -49,7 +49,7 @@ class IdColumns:
         self, table: StackedTable, groups: Collection[int] = (), times: Collection[int] = ()
     ) -> None:
         self._table, self._columns, self.counts = table, table.columns, table.counts
-        whole, self._measurements, coarse = self._candidates()
+        whole, self.measurements, coarse = self._candidates()
         self._unique = [j for j in whole if self.counts(j).never_repeats]
         years = [j for j in coarse if self._rises_across_splits(j)]
         self.ids = [j for j in sorted({*whole, *years, *groups, *times}) if self._is_id(j)]
@@ -77,7 +77,7 @@ class IdColumns:
     def keys(self, *, measurements: bool) -> Iterator[Key]:
         """The columns, alone or as two or three, by which rows of two splits can be paired."""
         table = self._table
-        fine = [j for j in self._measurements if measurements and self.counts(j).never_repeats]
+        fine = [j for j in self.measurements if measurements and self.counts(j).never_repeats]
         shared = [j for j in (*self._unique, *fine) if self.counts(j).n_shared]
         # Where no column ever repeats, as in a list of ids, there is nothing else for a row to be.
         all_unique = len(self._unique) + len(fine) == len(self._columns)

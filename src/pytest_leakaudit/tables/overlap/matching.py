@@ -25,15 +25,25 @@ _CLOSE_CALL_IF_UNIQUE = 200
 class RowMatch:
     """Rows matched on some `columns`. A row is `shared` if its `first` is in an earlier split."""
 
-    def __init__(
-        self, table: StackedTable, columns: Rows, hashes: Hashes, *, distinct: bool = False
-    ) -> None:
-        """`distinct` spares the sort where the rows are known to differ."""
-        self.table, self.columns, self.hashes = table, columns, hashes
-        self.first = table.rows if distinct or not len(columns) else first_equal(hashes)
-        self.shared = table.in_earlier_split(self.first)
-        self.is_first = self.first == table.rows
+    def __init__(self, table: StackedTable, columns: Rows, hashes: Hashes | None = None) -> None:
+        self.table, self.columns, self._hashes = table, columns, hashes
         self._rarity: Rarity | None = None
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        return self.table.hashes(self.columns) if self._hashes is None else self._hashes
+
+    @cached_property
+    def first(self) -> Rows:
+        return first_equal(self.hashes) if len(self.columns) else self.table.rows
+
+    @cached_property
+    def shared(self) -> Array:
+        return self.table.in_earlier_split(self.first)
+
+    @cached_property
+    def is_first(self) -> Array:
+        return np.asarray(self.first == self.table.rows)
 
     @cached_property
     def n_equal(self) -> Rows:
@@ -61,11 +71,11 @@ class RowMatch:
         rare = leaders[self._rarity.too_rare(leaders, self.n_equal[leaders])]
         return np.asarray(self.shared & np.isin(self.first, rare))
 
-    def named_by(self, position: int) -> Array:
+    def named_by(self, position: int, whole: "RowMatch") -> Array:
         """The shared rows that a column of texts identifies, as a path or a sentence does."""
-        hashes = self.table.column(position)
-        known = is_filled(hashes)
-        n_texts, n_values = n_distinct(hashes[known]), np.count_nonzero(known)
+        text = RowMatch(self.table, np.array([position]), self.table.column(position))
+        known = is_filled(text.hashes)
+        n_texts, n_values = np.count_nonzero(text.is_first & known), np.count_nonzero(known)
         # Oversampling repeats a text a few times; a category recurs far more often.
         are_many = n_texts >= min(n_values / 2, max(100, n_values / 10))
         # A name stands for one row, and brings it along wherever it is shared.
@@ -73,7 +83,13 @@ class RowMatch:
         if self.table.text_kinds[position] == "code":
             n_brought = n_distinct(self.hashes[self.shared & known])
             names_one_row &= n_brought >= 0.8 * self.table.counts(position).n_shared
-        return np.asarray(self.shared & known & (are_many and names_one_row))
+        named = self.shared & known & (are_many and names_one_row)
+        return np.asarray(named & ~whole.is_boilerplate(text))
+
+    def is_boilerplate(self, text: "RowMatch") -> Array:
+        """The rows whose `text` goes with several rows of one split, as "no comment" does."""
+        n_rows = np.bincount(text.first[self.is_first & ~text.shared], minlength=len(text.first))
+        return np.asarray(n_rows[text.first] > 2)
 
     def texts(self, *kinds: TextKind) -> list[int]:
         """The columns of texts of these kinds. A text that stands alone counts as any kind."""
@@ -82,7 +98,7 @@ class RowMatch:
 
     def copies(self, alpha: float) -> Array:
         """The shared rows that are too rare for chance, or that a text, file or code names."""
-        named = map(self.named_by, self.texts(*CONTENT, "code"))
+        named = (self.named_by(j, self) for j in self.texts(*CONTENT, "code"))
         return np.asarray(np.any([self.too_rare(alpha), *named], axis=0))
 
     def is_copied_wholesale(self) -> bool:

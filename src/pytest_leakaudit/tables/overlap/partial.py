@@ -29,38 +29,42 @@ _MOST_VOTERS = 1000
 _REFERENCE_TEXTS = 1000
 
 
-def match_in_thirds(table: StackedTable, columns: Rows) -> tuple[RowMatch, list[RowMatch]]:
-    """Rows matched on all these columns, and on each third of them that tells rows apart."""
+def match_rows(table: StackedTable, columns: Rows) -> tuple[RowMatch, list[RowMatch], RowMatch]:
+    """Matches on all these columns, on each third that is not coarse, and on some rounded."""
     if len(columns) > _FEW_COLUMNS:
         dealt = np.array_split(columns, 3)
     else:
         sample = table.cells(spaced(range(table.n_rows), 256), columns)
         ranked = columns[np.argsort([-n_distinct(cells) for cells in sample.T], kind="stable")]
         dealt = [ranked[start::3] for start in range(3)]
-    thirds, total = [], np.zeros(table.n_rows, dtype=np.uint64)
-    for third in dealt:
-        total += (hashes := table.hashes(third))
-        # Where even a sample of a tall table is mostly repeats, a sort would be wasted.
-        is_coarse = len(hashes) >= _SAMPLE_ROWS > 2 * n_distinct(spaced(hashes, _SAMPLE_ROWS))
-        if len(third) and not is_coarse:
-            thirds.append(RowMatch(table, third, hashes))
-    distinct = any(match.is_first.all() for match in thirds)
-    return RowMatch(table, columns, total, distinct=distinct), thirds
+    whole, thirds = RowMatch(table, columns), [RowMatch(table, third) for third in dealt]
+    # In most tables one third tells all rows apart even when rounded, which spares much work.
+    is_fine = _variety(thirds[1]) == 1
+    rounded = RowMatch(table.rounded(_TRUSTED_BITS), dealt[0] if is_fine else columns)
+    if is_fine and rounded.is_first.all():
+        whole.first, thirds = table.rows, thirds[1:]
+    else:
+        whole.hashes = thirds[0].hashes + thirds[1].hashes + thirds[2].hashes
+    # Where even a sample of a tall table is mostly repeats, a sort would be wasted.
+    least = 0.5 if table.n_rows >= _SAMPLE_ROWS else 0
+    return whole, [t for t in thirds if len(t.columns) and _variety(t) >= least], rounded
 
 
-def same_when_rounded(whole: RowMatch, thirds: list[RowMatch]) -> Iterator[tuple[str, Rows]]:
+def _variety(match: RowMatch) -> float:
+    """The share of a sample's rows that differ."""
+    sample = spaced(match.hashes, _SAMPLE_ROWS)
+    return n_distinct(sample) / len(sample)
+
+
+def same_when_rounded(whole: RowMatch, rounded: RowMatch) -> Iterator[tuple[str, Rows]]:
     """Rows that lost their last digits on the way through a text file or float32."""
-    if not thirds:  # then rows are too coarse to have such digits
+    if not np.any(rounded.shared & ~whole.shared):  # even some columns can rule this out
         return
-    table = whole.table.rounded(_TRUSTED_BITS)
-    # A third that no two splits share rules this out for most tables, at a third of the cost.
-    telling = [third.columns for third in thirds if not np.any(third.shared & ~whole.shared)]
-    for columns in (*telling[:1], whole.columns):
-        match = RowMatch(table, columns, table.hashes(columns))
-        if not np.any(match.shared & ~whole.shared):
-            return
+    is_whole = len(rounded.columns) == len(whole.columns)
+    match = rounded if is_whole else RowMatch(rounded.table, whole.columns)
     # Where rounding merges rows within a split too, as in a slow series, those digits matter.
-    if match.counts.n_distinct >= _STILL_APART * whole.counts.n_distinct:
+    is_news = np.any(match.shared & ~whole.shared)
+    if is_news and match.counts.n_distinct >= _STILL_APART * whole.counts.n_distinct:
         proven = match.too_rare(ALPHA_PARTIAL)
         yield "the same values but for their last digits", match.partners(proven)
 
@@ -80,7 +84,8 @@ def same_in_most_columns(
                 # Short texts meet by chance, as repeats within a split show.
                 is_the_row = len(kept) == 1 and table.text_kinds[j] != "code"
                 any_length = is_the_row or table.counts(j).never_repeats
-                proven |= _are_long(table, j, match.named_by(j), 0 if any_length else LONG_TEXT)
+                named = match.named_by(j, whole)
+                proven |= _are_long(table, j, named, 0 if any_length else LONG_TEXT)
         # What repeats within a split too, as a postcode's figures do, describes a subject.
         unique = np.min(match.counts.by_split / whole.counts.by_split)
         is_key = unique == 1 or (
@@ -91,6 +96,10 @@ def same_in_most_columns(
             # Readings hang together in time, and so repeat on another date more than they seem to.
             alpha *= 1 if table.dates.isdisjoint(left_out) else ALPHA_PARTIAL / ALPHA_WHOLE
             proven |= match.too_rare(alpha)
+            # Ids and grids avoid repeats within a split by design. A measurement has no reason to.
+            is_measured = np.isin(roles.measurements, kept).any() and not match.counts.mostly_recurs
+            if is_measured and len(left_out) == 1 and match.is_copied_wholesale():
+                proven = match.shared
         yield f"the same values in all columns but {table.named(left_out)}", match.partners(proven)
 
 
@@ -108,7 +117,7 @@ def _differing_columns(
     votes: defaultdict[tuple[int, ...], float] = defaultdict(float)
     for third in thirds:
         first, rows = third.first, np.flatnonzero(third.shared)
-        rows = rows[(whole.hashes[rows] != whole.hashes[first[rows]]) & (third.hashes[rows] != 0)]
+        rows = rows[(whole.first[rows] != whole.first[first[rows]]) & (third.hashes[rows] != 0)]
         if not len(rows):
             continue
         # The rarest matches first: those are the likeliest copies.
@@ -130,9 +139,7 @@ def same_content(whole: RowMatch, roles: IdColumns) -> Iterator[tuple[str, Rows]
         if kind not in CONTENT or not _belongs_to_rows(position, whole, roles):
             continue
         match = RowMatch(table, np.array([position]), table.column(position))
-        within = np.bincount(match.first[~match.shared & whole.is_first], minlength=table.n_rows)
-        is_boilerplate = within > 2  # such as a blank mask, or "no comment given"
-        proven = match.shared & is_filled(match.hashes) & ~is_boilerplate[match.first]
+        proven = match.shared & is_filled(match.hashes) & ~whole.is_boilerplate(match)
         if kind == "sequence":
             proven = _are_long(table, position, proven, SHORTEST_SEQUENCE)
         elif kind == "prose" and proven.any():

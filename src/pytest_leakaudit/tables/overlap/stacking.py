@@ -143,7 +143,7 @@ class StackedTable:
             for places, block, offsets in split.pieces(columns):
                 weights = np.zeros(block.shape[1], dtype=np.uint64)
                 weights[offsets] = self._weights[columns[places]]
-                own += hash_block(block, weights, bits=self._bits)
+                hash_block(block, weights, bits=self._bits, out=own)
         return hashes
 
     def column(self, position: int) -> Hashes:
