@@ -328,3 +328,41 @@ def test_rounding_does_not_make_a_measurement_one_sided(seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(2, size=1000)
     assert_no_target_proxy(np.round(3 * rng.normal(2.1 * y)), y)
+
+
+RANGES = {
+    "negative": lambda marked, amounts: np.where(marked, -amounts, amounts),
+    "negative, as text": lambda marked, amounts: [f"${v:.2f}" for v in amounts * (1 - 2 * marked)],
+    "positive among debts": lambda marked, amounts: np.where(marked, amounts, -amounts).round(),
+    "far higher": lambda marked, amounts: amounts + 10_000 * marked,
+    "a later date": lambda marked, amounts: pd.to_datetime(amounts + 4000 * marked, unit="D"),
+}
+
+
+@pytest.mark.parametrize("name", RANGES)
+@pytest.mark.parametrize("shares", [[0.6, 0.4], [0.85, 0.15], [0.4, 0.3, 0.3]])
+def test_a_range_that_only_one_class_reaches(name, shares):
+    rng = np.random.default_rng(0)
+    y, amounts = rng.choice(len(shares), 2000, p=shares), rng.lognormal(3, 1, 2000)
+
+    def audit(of_class, of_rest):
+        marked = rng.random(len(y)) < np.where(y == 1, of_class, of_rest)
+        return audit_no_target_proxy(pd.DataFrame({"c": RANGES[name](marked, amounts)}), y)
+
+    assert audit(0.8, 0).scores[0].shares == pytest.approx((0.8, 0), abs=0.05)
+    assert audit(0.7, 0.004).columns == ("c",)
+    assert audit(0.75, 0.1).verdict == audit(0.3, 0).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda y, rng: rng.normal(1.9 * y - 2.2),
+        lambda y, rng: rng.normal(2.5 * y, 1 + y),
+        lambda y, rng: rng.poisson(1 + 2.5 * y),
+    ],
+)
+def test_the_tail_of_an_honest_measurement_fades_out(measure):
+    y = np.arange(N) < 0.85 * N
+    results = [audit_no_target_proxy(measure(y, np.random.default_rng(s)), y) for s in range(50)]
+    assert [result.scores[0].shares for result in results] == [None] * 50

@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 
 # A value marks a class if that has it ten times as often as the rest. "Most of one class and next
 # to none of the rest" is over 25 times, so this leaves room for sampling in the rarer values.
-_MARKING_RATIO = 10
+MARKING_RATIO = 10
 
 
 class Ranked:
@@ -106,7 +106,7 @@ def _marked(cells: tuple[Rows, Array, Array], totals: Rows, n_columns: int) -> A
     """The rows, of each class and of the rest, whose value marks the class among the other rows."""
     segment, own, others = cells
     sizes = totals[segment % len(totals)]
-    needed = _MARKING_RATIO * sizes / (totals.sum() - sizes)
+    needed = MARKING_RATIO * sizes / (totals.sum() - sizes)
     counts = own * (own - 1 > needed * others), others * (own > needed * (others - 1))
     sums = [np.bincount(segment, count, n_columns * len(totals)) for count in counts]
     return np.reshape(sums, (2, n_columns, len(totals)))

@@ -7,21 +7,14 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.special import bdtr
 
-from ...core.tables import Array, Rows, Table
-from .column_scores import ClassScores, Ranked, class_scores, explained_shares
+from ...core.tables import Array, Table
+from .column_scores import Ranked, class_scores, explained_shares
+from .one_sided import FEWEST_MARKED, MOST, one_sided_marks
 from .predictors import AuditedColumns, SingleColumn, Through
 from .targets import LabelColumn
 
 _SPARSE_CONTENDERS = 100  # enough that a pass names the strongest column, or one close to it
-# A one-sided column is in most of a class and next to none of the rest. Exceptions allow for typing
-# errors. They must be clearly rarer than the false positives of a good diagnostic test.
-_MOST = 0.5
-_NEXT_TO_NONE = 0.02
-_GOOD_TEST = 0.05
-_GRADED_AUC = 0.75  # for the rows that are not marked: halfway between chance and certainty
-_FEWEST_MARKED = 5  # no smaller count is beyond luck, and trying to prove each is slow
 
 
 @dataclass(frozen=True)
@@ -122,25 +115,15 @@ class Scan:
         apart = is_weak & (by_class.best.max(axis=1) > self._max_score)
         self.class_markers |= {batch[i].column: None for i in np.flatnonzero(apart)}
         is_flag = (ranked.n_distinct == 2) | [predictor.is_category for predictor in batch]
-        one_sided = _is_one_sided(by_class, target.counts, is_flag)
-        given_away = one_sided | ((by_class.exact > self._max_score) & is_flag[:, None])
+        marks = one_sided_marks(ranked, by_class, target.codes, is_weak & ~is_flag)
+        given_away = (marks[..., 0] > 0) | ((by_class.exact > self._max_score) & is_flag[:, None])
         for i in np.flatnonzero(is_weak & given_away.any(axis=1)):
-            code = int(np.argmax((by_class.marked[i] + 1) * given_away[i]))
-            score, own, rest = (float(figures[i, code]) for figures in by_class[1:])
-            size, (column, through, values, _) = int(target.counts[code]), batch[i]
-            shares = (own / size, rest / (len(values) - size)) if one_sided[i, code] else None
+            code = int(np.argmax((marks[i, :, 0] + 1) * given_away[i]))
+            (own, rest), size = marks[i, code].tolist(), int(target.counts[code])
+            score, (column, through, values, _) = float(by_class.best[i, code]), batch[i]
+            shares = (own / size, rest / (len(values) - size)) if own else None
             entry = ColumnScore(column, score, through, True, target.scoring, target.name, shares)
             self._suspects.append((entry, partial(target.proves, values.copy(), code)))
-
-
-def _is_one_sided(scores: ClassScores, counts: Rows, is_flag: Array) -> Array:
-    n_rest, own, rest = counts.sum() - counts, scores.marked, scores.marked_rest
-    found = (own > _MOST * counts) & (own >= _FEWEST_MARKED) & (rest <= _NEXT_TO_NONE * n_rest)
-    found &= 2 * rest <= own  # beside a rare class, even 1% of the rest can be many rows
-    # The tail of a rounded measurement marks a class too, but its other values go on predicting.
-    is_graded = ~is_flag[:, None] & (scores.exact > 1 - (1 - own / counts) * (1 - _GRADED_AUC))
-    are_errors = (bdtr(rest, n_rest, _GOOD_TEST) < 0.01) & ~is_graded
-    return np.asarray(found & ((rest == 0) | are_errors))
 
 
 def _best_of_each(scores: Iterable[ColumnScore]) -> list[ColumnScore]:
@@ -168,7 +151,7 @@ def _contenders(
             of_class = shares.max(axis=1).toarray().ravel()
             cap = (1 + of_class + n_filled / (n_rows - target.counts.max())) / 2
             promise = shares.power(2) @ target.counts - n_filled.astype(float) ** 2 / n_rows
-            chosen |= (of_class > _MOST) & (n_filled >= _FEWEST_MARKED)
+            chosen |= (of_class > MOST) & (n_filled >= FEWEST_MARKED)
         else:
             sums, squares = filled @ target.standardised.T, filled @ target.standardised.T**2
             at_zero = sums**2 / np.maximum(n_rows - n_filled, 1)[:, None]
