@@ -55,3 +55,10 @@ def test_a_case_control_interval_is_the_exact_one_with_its_odds_moved():
 def test_a_narrow_range_without_its_heavy_negatives_holds_alpha():
     design = partial(two_phase, n=20_000, verified="sharp screen", weight=200, scores=rare)
     assert rate(audit_calibrated, partial(design, side="upper edge"), runs=150) <= 0.03
+
+
+def test_a_class_that_the_sample_lacks_may_have_been_thinned():
+    rng = np.random.default_rng(0)
+    scores, weights, y = rng.uniform(0, 0.02, 3000), rng.choice([1, 2], 3000), np.zeros(3000)
+    assert audit_calibrated(y, scores, sample_weight=weights).verdict == "inconclusive"
+    assert audit_calibrated(y, scores).verdict == "fail"

@@ -71,6 +71,8 @@ class Sampling:
         # Beyond its last row a class may have been thinned as much as the other class is there.
         lightest = local.min(axis=1, keepdims=True)
         unseen = np.maximum(unseen, beyond * lightest * (least / lightest)[::-1])
+        # Nothing shows how far a class without any row was thinned.
+        unseen[~classes.any(axis=1)] = max(_WIDEST_RATIO * weights.min(), unseen.max())
         return cls(cases.scores[cuts[:-1]], np.clip(typical, least, local * spread), unseen)
 
     def at(self, scores: Floats) -> tuple[Floats, Floats]:
