@@ -333,6 +333,9 @@ def test_rounding_does_not_make_a_measurement_one_sided(seed):
 RANGES = {
     "negative": lambda marked, amounts: np.where(marked, -amounts, amounts),
     "negative, as text": lambda marked, amounts: [f"${v:.2f}" for v in amounts * (1 - 2 * marked)],
+    "in brackets": lambda marked, amounts: [
+        f"({v:.2f})" if is_debt else f"{v:.2f}" for is_debt, v in zip(marked, amounts, strict=True)
+    ],
     "positive among debts": lambda marked, amounts: np.where(marked, amounts, -amounts).round(),
     "far higher": lambda marked, amounts: amounts + 10_000 * marked,
     "a later date": lambda marked, amounts: pd.to_datetime(amounts + 4000 * marked, unit="D"),

@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from ..core.audits import asserting, audit
-from ..core.tables import Rows
 from .bins import bin_near, reliability_table
 from .clustering import effective_rows
 from .figures import Figures
-from .inputs import Cost, check_aligned, read_cost
+from .inputs import check_aligned, read_cost
 from .judging import Judgement, untested_slice, with_test
-from .losses import threshold_for
-from .predictions import Predictions, read_predictions, with_design
+from .losses import cost_table, incurred, threshold_for
+from .predictions import read_predictions, with_design
 from .result import CalibrationResult as CalibrationResult
 from .sample import Rules, SortedSample
 from .slices import by_columns, read_slices
@@ -112,15 +111,8 @@ def audit_calibrated(
     given = read_predictions(y_true, y_prob, pos_label, labels)
     data, kept = with_design(given, sample_weight, groups)
     prices = read_cost(cost, data.classes)
-    return _audit(data, rules, read_slices(columns, kept, len(given)), prices)
+    slices = read_slices(columns, kept, len(given))
 
-
-assert_calibrated = asserting(audit_calibrated)
-
-
-def _audit(
-    data: Predictions, rules: Rules, slices: list[tuple[str, Rows]], prices: Cost | None
-) -> CalibrationResult:
     # Pooled labels only describe, so there the first label says what the rows are worth.
     rows = next(data.by_class())[1] if data.is_multi_label else data.overall()
     of_rows = SortedSample.of(rows, rules)
@@ -165,9 +157,13 @@ def _audit(
         prevalence=overall.prevalence,
         ece=sum(b.share * abs((b.observed or 0) - (b.predicted or 0)) for b in bins),
         threshold=prices and threshold_for(prices),
-        **figures.complete(overall, n_effective, prices),
+        cost=prices and rows.mean(incurred(cost_table(rows.scores, prices), rows.outcomes)),
+        **figures.complete(overall, n_effective),
         _sample=overall,
     )
     verdict, headline = conclude(result, judgement, data, overall)
     notes = (*caveats(result, judgement, overall.cases), *data.notes)
     return replace(result, verdict=verdict, headline=headline, notes=notes)
+
+
+assert_calibrated = asserting(audit_calibrated)

@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from ..core.tables import Rows
+from ..core.tables import Floats, Rows
 from .cases import distinct_cuts, ratio_or, sums
 from .clustering import design_effects
-from .inputs import Floats
 from .sample import SortedSample, allowance
 from .sampling import Counts
 

@@ -8,18 +8,17 @@ from scipy import optimize, special
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.tables import Array, as_vector, is_frame, table_like
+from ..core.tables import Array, Floats, as_vector, is_frame, table_like
 from .inputs import (
-    Floats,
     lie_in_unit_interval,
     read_matrix,
+    read_outcomes,
     read_scores,
     read_weights,
     rows_off_one,
 )
 from .logistic import fit_logistic, logistic_loss
 from .losses import EPSILON, incurred
-from .outcomes import read_outcomes
 from .predictions import match_columns
 
 # A score of 0 is read as half of the least one seen. Where no score is small, as half of this:

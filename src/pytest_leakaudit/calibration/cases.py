@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..core.tables import Array, Rows
-from .inputs import Flags, Floats
+from ..core.tables import Array, Flags, Floats, Rows
 
 _BLOCK = 16_384
 

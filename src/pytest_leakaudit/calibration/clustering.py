@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, special
 
-from ..core.tables import Array, Rows
+from ..core.tables import Array, Floats, Rows
 from .cases import Cases, ratio_or, sums
-from .inputs import Floats
 from .sampling import Sampling, in_sample
 
 _FITTED_PARAMETERS = 2  # the straight line that `_residuals` takes out

@@ -10,9 +10,10 @@ import numpy as np
 from ..core.hashing import hash_rows
 from ..core.results import to_builtins
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.tables import Array, Rows, column_names, is_frame, table_like
+from ..core.tables import Array, Floats, Rows, column_names, is_frame, table_like
+from ..core.text import aligned
 from .calibrators import IsotonicCalibrator, SigmoidCalibrator, TemperatureCalibrator
-from .inputs import Floats, check_aligned, read_cost, read_probabilities
+from .inputs import check_aligned, read_cost, read_probabilities
 from .losses import Losses, incurred, loss_tables
 from .predictions import Predictions, check_same_classes, read_exclusive
 
@@ -71,15 +72,13 @@ class CalibratorComparison:
 
     def __str__(self) -> str:
         figures = "brier / log loss" + (" / cost" if self.test["none"].cost is not None else "")
-        width = max(map(len, self.test))
-        lines = [
-            f"chosen: {self.chosen}, the simplest that no other beats by a paired standard error",
-            f"{'':{width}}  cross-validated  {'calibration rows':23}  test rows ({figures})",
-        ]
+        rows = [["", "cross-validated", "calibration rows", f"test rows ({figures})"]]
         for name, loss in self.cross_validated.items():
-            on_own_rows, on_test_rows = self.calibration[name], self.test[name]
-            lines.append(f"{name:{width}}  {loss:<15.3f}  {on_own_rows!s:23}  {on_test_rows}")
-        return "\n  ".join(lines)
+            rows.append([name, f"{loss:.3f}", str(self.calibration[name]), str(self.test[name])])
+        title = (
+            f"chosen: {self.chosen}, the simplest that no other beats by a paired standard error"
+        )
+        return "\n  ".join([title, *aligned(rows, "<<<<")])
 
 
 def compare_calibrators(
@@ -150,10 +149,8 @@ def compare_calibrators(
     def error(first: str, second: str) -> float:
         return float((charged[first] - charged[second]).std(ddof=1) / np.sqrt(len(fitting)))
 
-    def is_beaten(name: str) -> bool:
-        return any((charged[name] - charged[n]).mean() > error(name, n) for n in names)
-
-    chosen = next(name for name in names if not is_beaten(name))
+    beaten = {a for a in names for b in names if (charged[a] - charged[b]).mean() > error(a, b)}
+    chosen = next(name for name in names if name not in beaten)
     maps = {name: _fit(name, fitting) for name in names}
     on_own_rows, on_test_rows = (
         {n: Losses.of(loss_tables(maps[n](rows.probabilities), prices), rows.truth) for n in names}

@@ -11,10 +11,9 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from ..core.tables import Rows
+from ..core.tables import Floats, Rows
 from .cases import distinct_cuts, sums
 from .clustering import design_effects
-from .inputs import Floats
 from .sample import SortedSample, allowance
 from .sampling import Counts, in_sample
 from .tails import log_upper_tail

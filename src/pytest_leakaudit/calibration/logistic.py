@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from ..core.tables import Floats
 from .cases import in_blocks, pooling_cuts, sums
-from .inputs import Floats
 
 Line = tuple[float, float]  # slope, intercept
 

@@ -4,8 +4,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from ..core.tables import Array
-from .inputs import Cost, Floats
+from ..core.tables import Array, Floats
+from .inputs import Cost
 
 # scikit-learn's clip: a certain miss costs 36, not infinity.
 EPSILON = float(np.finfo(np.float64).eps)
@@ -37,9 +37,13 @@ def loss_tables(
     both = np.column_stack([1 - probabilities, probabilities])
     tables = {"brier": both[:, ::-1] ** 2, "log_loss": surprise(both)}
     if cost is not None:
-        flagged = probabilities >= (threshold_for(cost) if threshold is None else threshold)
-        tables["cost"] = np.column_stack([cost[0] * flagged, cost[1] * ~flagged])
+        tables["cost"] = cost_table(probabilities, cost, threshold)
     return tables
+
+
+def cost_table(probabilities: Floats, cost: Cost, threshold: float | None = None) -> Floats:
+    flagged = probabilities >= (threshold_for(cost) if threshold is None else threshold)
+    return np.column_stack([cost[0] * flagged, cost[1] * ~flagged])
 
 
 def incurred(table: Floats, truth: Array) -> Floats:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize
 
+from ..core.tables import Floats
 from .cases import Cases, distinct_cuts, in_blocks, pooling_cuts, sums
-from .inputs import Cost, Floats
 from .logistic import fit_logistic
-from .losses import surprise, threshold_for
+from .losses import surprise
 
 # A score this near to 0 or 1 is a certainty, or one clipped for a logarithm. Its logit says only
 # where the clip was, and a single miss there would set the slope.
@@ -56,12 +56,6 @@ class Tally:
         scores = self.scores[self.uncertain]
         odds = 1 - scores
         return np.asarray(np.log(np.divide(scores, odds, out=odds), out=odds))
-
-    def cost(self, prices: Cost) -> float:
-        first = self.scores.searchsorted(threshold_for(prices))
-        false_alarms = (self.totals[first:] - self.positives[first:]).sum()
-        lost = prices[0] * false_alarms + prices[1] * self.positives[:first].sum()
-        return float(lost / self.totals.sum())
 
 
 def measure(tally: Tally, *, with_negatives: bool = True) -> dict[str, float | None]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .inputs import Floats
+from ..core.tables import Floats
 from .sample import allowance
 
 try:

@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 
 from ..core.labels import read_groups
-from ..core.tables import Array, Rows, as_vector, column_names, is_frame
+from ..core.tables import Array, Floats, Rows, as_vector, column_names, is_frame
 from ..core.text import counted
 from .cases import Cases
-from .inputs import Floats, read_probabilities, read_weights, rows_of, rows_off_one
-from .outcomes import listed, read_classes, read_outcomes, read_truth, refuse_scores_as_labels
+from .inputs import (
+    listed,
+    read_classes,
+    read_outcomes,
+    read_probabilities,
+    read_truth,
+    read_weights,
+    refuse_scores_as_labels,
+    rows_of,
+    rows_off_one,
+)
 
 # Beside the largest weight a smaller one counts for nothing, and its powers would underflow.
 _LEAST_WEIGHT = 1e-30
@@ -73,13 +82,7 @@ class Predictions:
 def read_predictions(
     y_true: Any, y_prob: Any, pos_label: Any = None, labels: Any = None, name: str = "y_prob"
 ) -> Predictions:
-    try:
-        probabilities = read_probabilities(name, y_prob)
-    except (TypeError, ValueError):
-        truth = read_truth(y_true, name)
-        if pos_label is None and labels is None and truth.ndim == 1 and len(truth):
-            refuse_scores_as_labels("y_true", read_classes("y_true", truth)[0])
-        raise
+    probabilities = read_probabilities(name, y_prob)
     if probabilities.ndim == 1:
         truth = _truth_for(y_true, probabilities, name)
         order = None if labels is None else as_vector("labels", labels).tolist()

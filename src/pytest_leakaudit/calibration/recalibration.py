@@ -10,10 +10,10 @@ from scipy import special
 from ..core.audits import asserting, audit
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.settings import read_share
-from ..core.tables import Array
+from ..core.tables import Array, Floats
 from ..core.text import counted
 from .cases import ratio_or
-from .inputs import Floats, check_aligned, read_cost
+from .inputs import check_aligned, read_cost
 from .losses import Losses, incurred, loss_tables, threshold_for
 from .predictions import check_same_classes, read_exclusive
 from .sample import FEWEST_EVENTS

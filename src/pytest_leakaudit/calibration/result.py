@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ..core.results import AuditResult, Figure, Verdict
 from ..core.settings import read_share
-from ..core.text import counted
+from ..core.text import aligned, counted
 from .bins import Bin, bin_near
 from .sample import SortedSample
 
@@ -216,10 +216,7 @@ class CalibrationResult(AuditResult):
                 rates = [_rate(b.predicted), _rate(b.observed), "–".join(map(_rate, b.interval))]
             flags = "  ".join(["thin"] * b.thin + ["<- miscalibrated"] * b.offending)
             rows.append([score_range(b), f"{b.count:,}", f"{b.positives:,}", *rates, flags])
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        for first, *numbers, flag in rows:
-            cells = [cell.rjust(width) for cell, width in zip(numbers, widths[1:], strict=False)]
-            yield "  ".join([first.ljust(widths[0]), *cells, flag]).rstrip()
+        yield from aligned(rows, "<>>>>><")
         if len(bins) > len(shown):
             yield f"and {counted(len(bins) - len(shown), 'more bin')} in .bins"
 

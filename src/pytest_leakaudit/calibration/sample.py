@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.settings import finite_number, read_share, whole_number
+from ..core.settings import finite_number, one_of, read_share, whole_number
+from ..core.tables import Floats
 from .cases import Cases
 from .clustering import correlation_bound, effective_rows
-from .inputs import Floats
 from .sampling import Sampling
 
 FEWEST_EVENTS = 10  # with fewer, a rate half as large could not be told apart
@@ -50,8 +50,7 @@ class Rules:
             )
         if self.n_bins > _MOST_BINS:
             raise ValueError(f"n_bins must be at most {_MOST_BINS:,}, got {self.n_bins}")
-        if self.strategy not in ("quantile", "uniform"):
-            raise ValueError(f'strategy must be "quantile" or "uniform", got {self.strategy!r}')
+        one_of("strategy", self.strategy, ("quantile", "uniform"))
         if not isinstance(self.certify, bool | np.bool_):
             raise TypeError(f"certify must be True or False, got {self.certify!r}")
 

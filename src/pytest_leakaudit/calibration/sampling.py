@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.tables import Rows
+from ..core.tables import Flags, Floats, Rows
 from .cases import Cases, sums
-from .inputs import Flags, Floats
 
 # The heaviest stratum that is allowed for though no row shows it, over the lightest row. Without
 # some bound no weighted sample could prove anything.

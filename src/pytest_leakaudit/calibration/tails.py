@@ -7,7 +7,7 @@ accuracy however small the probability.
 import numpy as np
 from scipy import special
 
-from .inputs import Floats
+from ..core.tables import Floats
 
 _SURE = 1e-15  # a rate of exactly 0 or 1 has no odds to tilt
 _MOST_STEPS = 40

@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 
 import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from .tables import (
@@ -68,7 +67,7 @@ class Labels:
         return () if None in names else names
 
     @property
-    def known(self) -> NDArray[np.bool_]:
+    def known(self) -> Array:
         return self.codes >= 0
 
     @property

@@ -1,6 +1,7 @@
 """The project's defaults for arguments left at None, and the checks on those arguments."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
@@ -50,6 +51,12 @@ def read_share(name: str, value: object, *, closed: bool = False) -> float:
         bounds = "[0, 1]" if closed else "(0, 1)"
         raise ValueError(f"{name} must lie in {bounds}, as 0.9 stands for 90%, got {value!r}")
     return share
+
+
+def one_of(name: str, value: object, options: Iterable[object]) -> None:
+    """Check that an argument is among its `options`."""
+    if value not in (allowed := list(options)):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
 
 
 def resolve_n_jobs(n_jobs: object) -> int:

@@ -24,6 +24,8 @@ from .text import first_few
 Table = Any
 Array = NDArray[Any]
 Rows = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 _IMMUTABLE = (str, bytes, Number, PurePath, type(None))
 
@@ -417,7 +419,7 @@ def as_vector(name: str, values: Table, length: int | None = None) -> Array:
     return array
 
 
-def is_missing(values: Array) -> NDArray[np.bool_]:
+def is_missing(values: Array) -> Flags:
     """Where values are None, NaN, NaT or pandas' NA."""
     if values.dtype.kind in "fcmM":
         return np.asarray(np.isnan(values))

@@ -17,6 +17,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Lines of a table, with each column aligned to its side, `<` or `>`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{n}}}" for side, n in zip(sides, widths, strict=False))
+    return [layout.format(*row).rstrip() for row in rows]
+
+
 def encodable(text: str, encoding: str | None = None) -> str:
     r"""`text` as a stream can take it; by default, standard output. For a result's `__str__`.
 

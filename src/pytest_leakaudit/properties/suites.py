@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from ..core.settings import one_of
 from ..core.tables import as_names
 from . import calibrator_invariants, sparsifier_invariants
 from .engine import Check, run_checks
@@ -48,13 +49,10 @@ def calibrator_checks(
     >>> calibrator_checks(SigmoidCalibrator())[0]
     SigmoidCalibrator-stays_in_range
     """
-    if monotone not in list(_LEFT_OUT):
-        raise ValueError(f'monotone must be "weak", "strict" or None, got {monotone!r}')
-    if scores not in ("probabilities", "raw"):
-        raise ValueError(f'scores must be "probabilities" or "raw", got {scores!r}')
-    promised = as_names(promises)
-    if any(name not in _PROMISES for name in promised):
-        raise ValueError(f"promises may hold {' and '.join(_PROMISES)}, got {promises!r}")
+    one_of("monotone", monotone, _LEFT_OUT)
+    one_of("scores", scores, ("probabilities", "raw"))
+    for promise in (promised := as_names(promises)):
+        one_of("each of promises", promise, _PROMISES)
     left_out = {*_LEFT_OUT[monotone], *(name for name in _PROMISES if name not in promised)}
     subject = CalibratorUnderTest(calibrator, raw=scores == "raw")
     invariants = calibrator_invariants.invariants(subject.raw)
@@ -246,12 +244,8 @@ def _reasons(expected: ExpectedFailures, subject: Any, checks: list[Check]) -> M
         raise TypeError(
             f"expected_failures must map each check's name to a reason, got {reasons!r}"
         )
-    names = [check.name for check in checks]
     for name, reason in reasons.items():
-        if name not in names:
-            raise ValueError(
-                f"expected_failures names {name!r}, but the checks are {', '.join(names)}"
-            )
+        one_of("each name in expected_failures", name, (check.name for check in checks))
         if not (isinstance(reason, str) and reason.strip()):
             raise ValueError(f"expected_failures needs a reason for {name!r}, got {reason!r}")
     return reasons

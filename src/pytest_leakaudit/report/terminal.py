@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..core.text import aligned
 from .records import Record, Run
 from .wording import printable, shortened
 
@@ -16,19 +17,12 @@ def summary(run: Run, *, every_audit: bool) -> Iterator[tuple[str, str]]:
     records = run.failures_first
     shown = records[: None if every_audit else _MAX_AUDITS]
     rows = [
-        (
-            record.verdict,
-            record.kind,
-            printable(record.figure or shortened(record.headline, _FIGURE_WIDTH)),
-            record.duration,
-        )
-        for record in shown
+        [r.verdict, r.kind, printable(r.figure or shortened(r.headline, _FIGURE_WIDTH)), r.duration]
+        for r in shown
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for record, row in zip(shown, rows, strict=True):
-        cells = [f"{cell:{side}{n}}" for cell, side, n in zip(row, "<<<>", widths, strict=True)]
+    for record, cells in zip(shown, aligned(rows, "<<<>"), strict=True):
         test = printable(f"{record.nodeid} {record.remarks}".rstrip())
-        yield "  ".join([*cells, test]), _COLOURS[record.status]
+        yield f"{cells}  {test}", _COLOURS[record.status]
         yield from ((f"    {printable(line)}", colour) for line, colour in _under(record))
     if hidden := records[len(shown) :]:
         noted = sum(record.verdict == "pass" and bool(record.notes) for record in hidden)

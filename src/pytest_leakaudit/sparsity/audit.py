@@ -9,7 +9,7 @@ import numpy as np
 from ..core.audits import asserting, audit
 from ..core.labels import check_same_order
 from ..core.results import AuditResult, Figure, Verdict
-from ..core.settings import read_share, whole_number
+from ..core.settings import one_of, read_share, whole_number
 from ..core.surviving import surviving_columns, surviving_names
 from ..core.tables import Rows, Table, is_table
 from ..core.text import counted, first_few
@@ -150,8 +150,7 @@ def audit_sparsity_matched(
         )
     if not conditions:
         raise ValueError("conditions is empty: pass {'A': X_a, 'B': X_b}")
-    if change not in list(_ADVICE):
-        raise ValueError(f'change must be "zero", "fill" or "drop", got {change!r}')
+    one_of("change", change, _ADVICE)
     tolerance = whole_number("tolerance_cells", tolerance_cells, minimum=0)
     target = None if target is None else read_share("target", target, closed=True)
     before = read_abundances("original", original)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..core.seeds import Rng, generator, resolve_seed
-from ..core.settings import finite_number, read_share, whole_number
+from ..core.settings import read_share, whole_number
 from ..core.tables import Array, Rows, Table
 from ..core.text import first_few
 from .cells import Cells, Columns, read_abundances, read_columns
@@ -51,8 +51,7 @@ def sparsify(
     [[True, False, True], [True, True, False]]
     """
     target = read_share("target", target, closed=True)
-    if not 0 < finite_number("threshold", threshold) < 1:
-        raise ValueError(f"threshold must lie strictly between 0 and 1, got {threshold!r}")
+    threshold = read_share("threshold", threshold)
     ties = generator(resolve_seed(rng))
     cells = read_compositions(X)
     columns = read_columns("protected", protected, cells)

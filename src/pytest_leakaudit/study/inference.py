@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from scipy import stats
 
-from ..core.settings import finite_number
+from ..core.settings import read_share
 from ..core.tables import Array
 from ..core.text import encodable
 
@@ -108,9 +108,7 @@ def holm(p_values: Iterable[Any]) -> Any:
         return dict(zip(p_values, holm(list(p_values.values())).tolist(), strict=True))
     if not isinstance(p_values, Iterable):
         raise TypeError(f"p_values must hold a family of p-values, got {p_values!r}")
-    raw = np.array([finite_number("a p-value", value) for value in p_values])
-    if len(outside := raw[(raw < 0) | (raw > 1)]):
-        raise ValueError(f"a p-value must lie from 0 to 1, got {outside[0]}")
+    raw = np.array([read_share("a p-value", value, closed=True) for value in p_values])
     order = np.argsort(raw, kind="stable")
     adjusted = np.empty_like(raw)
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))

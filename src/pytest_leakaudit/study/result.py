@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.results import to_builtins
+from ..core.settings import one_of
 from ..core.tables import Array
 from ..core.text import counted, encodable, first_few
 from ..leakage.gain.gain import variance_components
@@ -54,8 +55,7 @@ class StudyResult:
         Contrast
         """
         for name in (first, second):
-            if name not in self.scores:
-                raise ValueError(f"no condition {name!r}: the study has {', '.join(self.scores)}")
+            one_of("a condition", name, self.scores)
         return contrast_of(f"{first}−{second}", self.scores[first] - self.scores[second])
 
     def to_dict(self) -> dict[str, Any]:

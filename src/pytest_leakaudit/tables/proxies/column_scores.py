@@ -9,11 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core.tables import Array, Rows
-
-Mask = NDArray[np.bool_]
+from ...core.tables import Array, Flags, Rows
 
 # A value marks a class if that has it ten times as often as the rest. "Most of one class and next
 # to none of the rest" is over 25 times, so this leaves room for sampling in the rarer values.
@@ -158,7 +155,7 @@ def _bin_errors(bins: Rows, labels: list[Array]) -> Iterator[Array]:
         yield errors.reshape(len(bins), n_bins).sum(axis=1)
 
 
-def _line_error(x: Array, y: Array, usable: Mask) -> Array:
+def _line_error(x: Array, y: Array, usable: Flags) -> Array:
     """The same for a straight line through the other rows. Unusable rows predict each other."""
     n_usable = np.count_nonzero(usable, axis=1)[:, None]
     peers = np.where(usable, n_usable, usable.shape[1] - n_usable)

@@ -13,7 +13,7 @@ from ...core.dates import parse_dates
 from ...core.tables import Array, Rows
 from ..sampling import most, spaced
 
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"[^\W\d_]+|[^\w\s]")  # a sign counts too, as in (12.00) or -$12
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?")
 _MOST_WORDS = 24  # each is one more column to score
 _SAMPLED_TEXTS = 1000
