@@ -15,8 +15,6 @@ from ..core.settings import whole_number
 from ..core.tables import Rows, Table, n_rows, take_rows
 from .trials import Fold
 
-__tracebackhide__ = True
-
 
 def make_folds(
     cv: Any, X: Table, labels: Labels | None, groups: Rows | None, seed: int

@@ -28,8 +28,6 @@ from .runners.function.runner import FunctionRunner
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, SPLIT_NAMES, check_reaches, read_subject
 from .trials import Trial
 
-__tracebackhide__ = True
-
 # Most budgets are settled after three; this bounds the wait for one that is too close to call.
 _BUDGET_REPEATS = 20
 _SPLIT_STREAM = 5

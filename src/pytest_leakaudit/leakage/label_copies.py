@@ -46,7 +46,9 @@ def find_label_copies(table: Table, labels: Labels, rows: Rows, groups: Rows | N
             one = take_columns(table, np.array([position])) if sparse.issparse(table) else None
             values = column(table, position) if one is None else one.toarray()[:, 0]
             may_recode = not _is_order_or_group(values, groups)
-            for counted in (np.ones(len(rows), dtype=bool), ~is_missing(values)):
+            # A gap may be how the column spells one label, or else is just a gap.
+            filled = ~is_missing(values)
+            for counted in [filled] if filled.all() else [np.ones_like(filled), filled]:
                 own = by_label[counted[by_label]]
                 if _is_copy(values[own], label.values[rows[own]], codes[own], width, may_recode):
                     copies[position] = counted

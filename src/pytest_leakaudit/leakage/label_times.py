@@ -10,8 +10,6 @@ from narwhals import dependencies as libraries
 from ..core.columns import Column, in_time_order, read_row_values
 from ..core.tables import Array, Rows, Table, is_missing
 
-__tracebackhide__ = True
-
 # In floats, 0.1 + 0.7 is a little less than 0.8.
 _ROUNDING = 1e-12
 

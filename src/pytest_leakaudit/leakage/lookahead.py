@@ -14,6 +14,7 @@ from ..core.tables import Rows, Table, as_names, has_counting_index, index_of, n
 from ..core.text import counted
 from .compare.cells import EXACT, RUNNING, differing_columns
 from .compare.comparer import Key, Policy
+from .engine.added_times import AddedTimes
 from .engine.conclusions import Conclusion
 from .engine.functions import FunctionInvestigation, RerunResult, concluded, investigating
 from .engine.investigation import Hit, affected_columns
@@ -27,8 +28,6 @@ from .probes.time_probes import TimeProbes
 from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.runner import FunctionRunner
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
-
-__tracebackhide__ = True
 
 Cause = Literal["labels", "features"]
 
@@ -131,7 +130,7 @@ def audit_no_lookahead(
         permuted = permuted_rows(None, [np.arange(data.n_rows)], data.n_rows, seed)
         learn_row_order(investigation, real, permuted)
         del permuted
-        judge = partial(_judge, investigation, plan, has_time_column=isinstance(time, str | int))
+        judge = partial(_judge, investigation, plan, time)
         conclusion = concluded(investigation, judge)
     return LookaheadResult.of(conclusion, investigation, seed)
 
@@ -139,19 +138,24 @@ def audit_no_lookahead(
 assert_no_lookahead = asserting(audit_no_lookahead)
 
 
-def _judge(
-    investigation: FunctionInvestigation, plan: TimeProbes, has_time_column: bool
-) -> Conclusion:
-    """A difference that reruns explain, by jitter or a warm-up, may have masked one: look again."""
-    for _ in range(2):
+def _judge(investigation: FunctionInvestigation, plan: TimeProbes, time: Any) -> Conclusion:
+    real = investigation.real_output(plan.true.real)
+    if investigation.comparer.align(real.trial, real.parts[0]) is None:
+        added = AddedTimes(investigation, time, plan.times[plan.moments])
+        if len(rows := added.rows_before_added_ones(real)):
+            added.count_as("before")
+            search = TimeSearch(investigation, plan)
+            search.run_on_features(plan.moments[rows])
+            if hits := search.proven():
+                return _failure(search, hits)
+            added.count_as("after")
+    del real
+    for _ in range(2):  # a difference that reruns explain, as by a warm-up, may have masked one
         search = TimeSearch(investigation, plan)
         search.run()
-        keys = {sighting.probe: sighting.keys for sighting in search.sightings}
-        hits = investigation.prove(list(keys)) if keys else []
-        if hits or not keys or investigation.noisy:
+        if (hits := search.proven()) or not search.sightings or investigation.noisy:
             break
-    hits = [Hit(hit.probe, [key for key in hit.keys if key in keys[hit.probe]]) for hit in hits]
-    return _failure(search, hits) if hits else _nothing_found(search, has_time_column)
+    return _failure(search, hits) if hits else _nothing_found(search, isinstance(time, str | int))
 
 
 def _failure(search: TimeSearch, hits: list[Hit]) -> Conclusion:
@@ -202,7 +206,7 @@ def _nothing_found(search: TimeSearch, has_time_column: bool) -> Conclusion:
         )
     cuts = f"{len(search.cuts):,} of {counted(plan.n_moments, 'time')}"
     headline = f"`{name}` does not look ahead (cut at {cuts})"
-    doubt = could_not_fail(investigation, search.witness, ["labels", "features"])
+    doubt = could_not_fail(investigation, plan.true.real, search.samples(), ["labels", "features"])
     return doubt or Conclusion("pass", headline)
 
 

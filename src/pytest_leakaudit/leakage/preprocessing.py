@@ -31,8 +31,6 @@ from .runners.function.subject import (
 )
 from .trials import Fold
 
-__tracebackhide__ = True
-
 # One fold for the true table, and one for each other kind of probe.
 _MOST_FOLDS = 5
 
@@ -116,7 +114,9 @@ def _judge(
     search.run(folds)
     if hits := investigation.prove(probes := list(search.probes)):
         return _failure(search, hits, folds, returned)
-    return could_not_fail(investigation, probes, ["features"], folds) or _pass(search)
+    changed = [probe.trial for probe in investigation.ran(probes) if probe.watch is not None]
+    doubt = could_not_fail(investigation, plan.baseline(folds[0]), changed, ["features"], folds)
+    return doubt or _pass(search)
 
 
 def _pass(search: HeldOutSearch) -> Conclusion:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..core.labels import Labels
-from ..core.replacing import with_donated_cells
+from ..core.replacing import with_columns_of, with_donated_cells
 from ..core.tables import (
     Array,
     Rows,
     Table,
     column_names,
     copy_table,
+    is_tensor,
     n_rows,
     rearrange_rows,
     refill_rows,
@@ -44,6 +45,8 @@ class Trial:
     rows: Rows | None = None  # the rows to pass, in this order
     may_raise: bool = True  # the user's code must accept only the true data, and shuffles of it
     is_check: bool = False  # of a response to X, which columns chosen elsewhere must not show
+    reseeded: bool = False  # with other random numbers than every other run
+    unlabelled: Rows | None = None  # these rows' labels, which must be numbers, are missing
 
     def label_source(self, length: int) -> Rows:
         """For each of the user's rows, the row whose label it carries."""
@@ -84,6 +87,14 @@ class Data:
     @property
     def label_names(self) -> tuple[Hashable, ...]:
         return () if self.labels is None else self.labels.names
+
+    @property
+    def can_lack_labels(self) -> bool:
+        """Whether a trial can make some labels missing, where none is so far."""
+        labels = self.labels
+        if labels is None or labels.several or is_tensor(labels.native):
+            return False
+        return labels.values.dtype.kind in "iuf" and bool(labels.known.all())
 
     def relabels_every_column(self, trial: Trial) -> bool:
         source, columns = (
@@ -126,6 +137,8 @@ class Data:
         """A copy of the labels that a trial shows, in the user's own type and index."""
         assert self.labels is not None
         labels = refill_rows(self.labels.native, trial.label_source(self.n_rows))
+        if (rows := trial.unlabelled) is not None:
+            labels = with_columns_of(labels, {0: 0}, np.full(len(rows), np.nan), rows)
         return labels if trial.rows is None else rearrange_rows(labels, trial.rows)
 
 

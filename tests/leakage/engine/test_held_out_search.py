@@ -1,11 +1,17 @@
 """Leaks that few columns show, and honest code that probes could mistake for a leak."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.preprocessing import MultiLabelBinarizer, OneHotEncoder
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import MultiLabelBinarizer, OneHotEncoder, StandardScaler
 
 from pytest_leakaudit import (
     audit_no_label_leakage,
@@ -138,3 +144,47 @@ def test_numbers_in_text():
     assert (
         audit_no_preprocessing_leakage(lambda X, X_train: scaled(X, X_train), X).verdict == "pass"
     )
+
+
+@pytest.mark.parametrize("cv", [5, [(ROWS[:96], ROWS[96:])]], ids=["folds", "holdout"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda X, seen: X[abs(X["size"] - seen["size"].mean()) < 5 * seen["size"].std()],
+        lambda X, seen: X["plan"].isin(seen["plan"].value_counts().index[:2]),
+        lambda X, seen: X["gappy"].ffill() if seen is X else X["gappy"].fillna(0),
+    ],
+    ids=["5 sigma", "two commonest", "forward fill"],
+)
+def test_steps_that_are_idle_or_stable(step, cv):
+    frame = FRAME.assign(plan=np.array(list("uuuuuuvwww"))[ROWS % 10], gappy=np.sqrt(ROWS % 17))
+    leaky = audit_no_preprocessing_leakage(lambda X: step(X, X), frame, cv=cv)
+    honest = audit_no_preprocessing_leakage(lambda X, X_train: step(X, X_train), frame, cv=cv)
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+
+
+@pytest.mark.parametrize("split", range(3))
+@pytest.mark.parametrize("make", [StandardScaler, lambda: PCA(2)])
+def test_a_fit_to_all_rows_behind_predicted_classes(make, split):
+    def predict(X, y, train, test, seen=None):
+        Z = make().fit(X[seen or train]).transform(X)
+        return KNeighborsClassifier().fit(Z[train], y[train]).predict(Z[test])
+
+    data = load_iris(return_X_y=True)
+    cv = [train_test_split(np.arange(150), test_size=0.2, random_state=split)]
+    leaky = audit_no_preprocessing_leakage(partial(predict, seen=slice(None)), *data, cv=cv)
+    honest = audit_no_preprocessing_leakage(predict, *data, cv=cv)
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+
+
+def test_noise_that_is_dealt_out_row_by_row_is_no_dependence_on_order():
+    def jittered(X):
+        return X["size"] + np.random.default_rng().normal(size=len(X))
+
+    assert audit_no_preprocessing_leakage(jittered, FRAME).verdict == "pass"
+
+
+def test_a_series_of_integers_takes_gaps():
+    counts = FRAME["count"]
+    assert audit_no_preprocessing_leakage(lambda X: 2 * X, counts).verdict == "pass"
+    assert audit_no_preprocessing_leakage(lambda X: X.fillna(X.mean()), counts).verdict == "fail"

@@ -70,3 +70,53 @@ COUNTS = SALES[::2].assign(
 )
 def test_counts_and_parts_of_a_date(fn, verdict):
     assert audit_no_lookahead(fn, COUNTS, "sold", time="day").verdict == verdict
+
+
+DAYS = SALES[::2].drop(columns="store")
+
+
+@pytest.mark.parametrize(
+    "short",
+    [lambda X: X.iloc[:0], lambda X: None, lambda X: X, lambda X: X.assign(trend=0.0)],
+    ids=["no rows", "nothing", "no feature", "a constant"],
+)
+def test_too_short_a_history_may_get_an_answer_of_its_own(short):
+    def guarded(centred):
+        def step(X):
+            trend = X.price.rolling(5, min_periods=1, center=centred).mean()
+            return short(X) if len(X) < 60 else X.assign(trend=trend)
+
+        return audit_no_lookahead(step, DAYS, "sold", time="day").verdict
+
+    assert (guarded(centred=True), guarded(centred=False)) == ("fail", "pass")
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda X: X.dropna(axis=1),
+        lambda X: X.assign(closed_next=X.price.isna().shift(-1, fill_value=False)),
+        lambda X: X.assign(late=np.arange(len(X)) > len(X) // 2),
+    ],
+    ids=["columns without gaps", "a gap ahead", "second half"],
+)
+def test_leaks_that_only_a_shorter_table_shows(fn):
+    days = DAYS.assign(price=DAYS.price.mask(DAYS.index == 80))
+    assert audit_no_lookahead(fn, days, "sold", time="day").verdict == "fail"
+
+
+@pytest.mark.parametrize("part", ["month_name", "day_name"])
+def test_dummies_of_the_calendar_without_a_prefix(part):
+    def step(X):
+        return X.join(pd.get_dummies(getattr(X.day.dt, part)(), drop_first=True))
+
+    assert audit_no_lookahead(step, DAYS, "sold", time="day").verdict == "pass"
+
+
+@pytest.mark.parametrize(("fill", "verdict"), [("interpolate", "fail"), ("ffill", "pass")])
+def test_a_fill_of_labels_when_none_is_missing(fill, verdict):
+    def step(df):
+        df["sold"] = getattr(df.sold, fill)()
+        return df.assign(lag=df.sold.shift())
+
+    assert audit_no_lookahead(step, DAYS, "sold", time="day").verdict == verdict

@@ -25,7 +25,7 @@ from ...core.tables import (
     series_of,
 )
 from ..trials import Data, Mask, Output, Part, Trial
-from .alignment import Alignment, align_rows, same_values, tells_rows_apart
+from .alignment import Alignment, align_rows, columns_of, same_values, tells_rows_apart
 from .cells import EXACT, ROWS, Precision, differing_columns
 from .returned_labels import ReturnedLabels
 from .signatures import Signatures, signatures
@@ -272,17 +272,15 @@ class _PartPair:
 def _is_idle_dummy(frame: Table, rows: Rows, name: Hashable) -> bool:
     """Whether a one-hot column that came with later rows tells these `rows` nothing new.
 
-    It is blank in them, or it is what its siblings leave: the category that `drop_first` dropped.
+    It is blank in them, or it is what the others leave: the category that `drop_first` dropped.
     """
-    values = as_array(named_column("", frame, name))[rows]
-    if not values[~is_missing(values)].any():
+    own = as_array(named_column("", frame, name))[rows]
+    if not own[~is_missing(own)].any():
         return True
-    names = [str(other) for other in column_names(frame)]
-    for prefix in (str(name)[: at + 1] for at, letter in enumerate(str(name)) if letter == "_"):
-        siblings = [column(frame, j)[rows] for j, n in enumerate(names) if n.startswith(prefix)]
-        if all(np.isin(s, (0, 1)).all() for s in siblings) and (np.sum(siblings, 0) == 1).all():
-            return True
-    return False
+    flags = (cells[rows] for cells in columns_of(frame) if cells.dtype.kind in "biuf")
+    dummies = [cells for cells in flags if cells.ndim == 1 and np.isin(cells, (0, 1)).all()]
+    others = [cells for cells in dummies if not cells[own == 1].any()]
+    return bool(np.array_equal(own, ~np.any([np.zeros(len(rows)), *others], axis=0)))
 
 
 def _sharing(table: Table, other: Table | None) -> Table:

@@ -33,6 +33,8 @@ class ReturnedLabels:
             return True
         shown = self._shown(trial, labels.codes)[rows]
         present = labels.known[rows] & (~is_missing(returned) if returned.ndim == 1 else True)
+        if trial.unlabelled is not None:
+            present &= ~np.isin(rows, trial.unlabelled)
         order = np.flatnonzero(present)[np.argsort(shown[present], kind="stable")]
         values, same_label = returned[order], shown[order][1:] == shown[order][:-1]
         if differing_columns(values[:-1][same_label], values[1:][same_label], EXACT):

@@ -27,8 +27,6 @@ from ..probes.time_probes import TimeProbes
 from ..trials import Mask, Trial
 from .functions import FunctionInvestigation
 
-__tracebackhide__ = True
-
 # Shares of moments that are removed at random. The sparser, the longer the honest window that
 # fits between two of them.
 _RATES = (1 / 2, 1 / 4, 1 / 12)

@@ -17,8 +17,6 @@ from ..trials import Trial
 from .conclusions import Conclusion
 from .investigation import Investigation
 
-__tracebackhide__ = True
-
 FunctionInvestigation = Investigation[FunctionRunner]
 
 
@@ -42,10 +40,10 @@ def investigating(
 
 def concluded(investigation: FunctionInvestigation, judge: Callable[[], Conclusion]) -> Conclusion:
     """Defaults are left alone at first, but data in them must be probed too before a pass."""
-    conclusion, runner = judge(), investigation.runner
-    if conclusion.verdict != "pass" or not runner.spares_defaults:
+    conclusion, routes = judge(), investigation.runner.routes
+    if conclusion.verdict != "pass" or not routes.spared:
         return conclusion
-    runner.changes_defaults = True
+    investigation.runner.spares_defaults, routes.spared = False, set()
     investigation.forget()
     return judge()
 

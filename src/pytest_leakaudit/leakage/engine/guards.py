@@ -2,8 +2,8 @@
 
 import copy
 import linecache
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,36 +12,63 @@ from typing import Any
 import joblib
 import numpy as np
 
+from ...core.replacing import with_donated_cells
 from ...core.seeds import generator
 from ...core.tables import refill_rows
 from ..runners.function.caller import Caller
-from ..runners.function.subject import SPLIT_NAMES
+from ..runners.function.outer_names import Variable
+from ..runners.function.recognition import reordered_labels
+from ..runners.function.subject import HELD_OUT_NAMES, SPLIT_NAMES, TRAINING_NAMES
 from ..trials import Fold, Trial
 from .conclusions import Conclusion
 from .functions import FunctionInvestigation
-
-__tracebackhide__ = True
 
 _STREAM = 4
 # Noise with two outcomes makes this many reruns agree once in 128 times.
 _AGREEING_RERUNS = 8
 
 
+def unreached(
+    investigation: FunctionInvestigation,
+    real: Trial,
+    trials: Sequence[Trial],
+    kinds: Sequence[str],
+    folds: Sequence[Fold] = (),
+) -> Conclusion | None:
+    """Inconclusive if the "labels" or "features" that `trials` changed have another way in."""
+    runner = investigation.runner
+    held_out, training = (
+        {name for kind in kinds for name in side[kind]} for side in (HELD_OUT_NAMES, TRAINING_NAMES)
+    )
+    is_harmless = partial(_is_harmless, investigation, real, trials)
+    doubt = kept_state(runner, real, held_out, is_harmless) or reads_own_data(runner, real, kinds)
+    if not doubt and "labels" in kinds:
+        doubt = _reads_reordered_labels(investigation, real)
+    if doubt or real.fold is None or len(folds) < 2:
+        return doubt
+    # The training rows of one fold are held out in another. This fold is in no honest cache.
+    train, test = real.fold.train, real.fold.test
+    unseen = Trial("a new fold", Fold(np.r_[test[0], train[1:]], np.r_[train[0], test[1:]]))
+    return kept_state(runner, unseen, training, is_harmless, SPLIT_NAMES)
+
+
 def kept_state(
     runner: Caller[Any],
-    first: Trial,
+    trial: Trial,
     inputs: Collection[str],
-    others: Sequence[Trial] = (),
+    is_harmless: Callable[[list[Variable]], bool] | None = None,
     keys: Collection[str] = (),
 ) -> Conclusion | None:
-    """Inconclusive if the `first` call's work on `inputs` is reused, even by the `others`."""
-    for trial in (*others, first):  # `first` again, as other data may just take another branch
-        if not runner.stale_lines(inputs, keys):
-            return None
+    """Inconclusive if an earlier call's work on `inputs` is reused, even by one more `trial`."""
+    if stale := runner.stale_lines(inputs, keys):  # other data may just take another branch
         runner.recheck(trial)
-    if not (stale := runner.stale_lines(inputs, keys)):
+        stale = runner.stale_lines(inputs, keys)
+    guards = [variable for line in stale for variable in line.guard]
+    if is_harmless and stale and all(line.guard for line in stale) and is_harmless(guards):
+        stale = runner.stale_lines(inputs, keys)
+    if not stale:
         return None
-    path, line = stale[0]
+    path, line, _ = stale[0]
     return Conclusion(
         "inconclusive",
         f"`{runner.name}` keeps state between calls: {Path(path).name}:{line} is not run again   "
@@ -52,15 +79,35 @@ def kept_state(
     )
 
 
-def kept_from_another_fold(
-    runner: Caller[Any], first: Trial, inputs: Collection[str], folds: Sequence[Fold]
-) -> Conclusion | None:
-    """The same for `inputs` of training rows, which the other folds hold out."""
-    if first.fold is None or len(folds) < 2:
-        return None
-    train, test = first.fold.train, first.fold.test
-    unseen = Fold(np.r_[test[0], train[1:]], np.r_[train[0], test[1:]])  # so in no honest cache
-    return kept_state(runner, first, inputs, [Trial("a new fold", unseen)], SPLIT_NAMES)
+def _is_harmless(
+    investigation: FunctionInvestigation,
+    real: Trial,
+    trials: Sequence[Trial],
+    state: list[Variable],
+) -> bool:
+    """Whether every trial gives the same when the `state` is made anew, as column names do."""
+
+    def emptied() -> AbstractContextManager[None]:
+        return _bound(state, [{} if type(variable.value) is dict else None for variable in state])
+
+    for trial in (*trials, real):
+        kept = investigation.aside(replace(trial, may_raise=True))
+        kept = kept and kept.lasting()
+        with emptied():
+            fresh = investigation.aside(replace(trial, may_raise=True))
+        if investigation.comparer.differences(kept, fresh) if kept and fresh else kept or fresh:
+            return False
+    with emptied():  # to see that the line does run then
+        investigation.runner.recheck(replace(real, may_raise=True))
+    return True
+
+
+@contextmanager
+def _bound(variables: Sequence[Variable], values: Sequence[Any]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for variable, value in zip(variables, values, strict=True):
+            stack.enter_context(variable.bound_to(value))
+        yield
 
 
 def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusion | None:
@@ -68,7 +115,7 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
 
     It does if the call changes a model from outside, and calls that each get a copy of it agree.
     """
-    if not (models := [v for v in investigation.runner.variables if _is_model(v.value)]):
+    if not (models := [v for v in investigation.runner.routes.variables if _is_model(v.value)]):
         return None
     first = None
     for _ in range(_AGREEING_RERUNS):
@@ -77,9 +124,7 @@ def kept_training(investigation: FunctionInvestigation, real: Trial) -> Conclusi
             before = joblib.hash(copies)
         except Exception:  # a model that holds a lock or a connection
             return None
-        with ExitStack() as stack:
-            for model, own in zip(models, copies, strict=True):
-                stack.enter_context(model.bound_to(own))
+        with _bound(models, copies):
             output = investigation.aside(replace(real, may_raise=True))
         if output is None or joblib.hash(copies) == before:
             return None
@@ -100,7 +145,7 @@ def _is_model(value: Any) -> bool:
 
 def reads_own_data(runner: Caller[Any], real: Trial, kinds: Sequence[str]) -> Conclusion | None:
     """Inconclusive if the code holds the true "labels" or "features" whatever its arguments are."""
-    if runner.spares_defaults:  # they may come from there, which the next round shows
+    if runner.routes.spared:  # they may come from there, which the next round shows
         return None
     if runner.own_data.keys() & kinds:
         # Perfect predictions are the true labels too, and a table that is written and read back is
@@ -110,11 +155,28 @@ def reads_own_data(runner: Caller[Any], real: Trial, kinds: Sequence[str]) -> Co
         relabel = (rows, donors) if runner.data.labels else None
         edit = partial(refill_rows, donors=donors)
         runner.recheck(Trial("other rows", real.fold, relabel, edit))
-    if (kind := next((kind for kind in kinds if kind in runner.own_data), None)) is None:
-        return None
+    kind = next((kind for kind in kinds if kind in runner.own_data), None)
+    return None if kind is None else _has_its_own(runner, kind, runner.own_data[kind])
+
+
+def _reads_reordered_labels(investigation: FunctionInvestigation, real: Trial) -> Conclusion | None:
+    """Inconclusive if the output depends on labels in an outer table that shares no key with X."""
+    runner, labels = investigation.runner, investigation.data.labels
+    for variable in runner.routes.unlabelled:
+        if labels and (positions := reordered_labels(variable.value, labels)):
+            donors = generator(runner.seed, _STREAM).permutation(runner.data.n_rows)
+            baseline = investigation.real_output(real)
+            with variable.bound_to(with_donated_cells(variable.value, positions, donors)):
+                other = investigation.aside(replace(real, may_raise=True))
+            if other and investigation.steady(investigation.comparer.differences(baseline, other)):
+                return _has_its_own(runner, "labels", variable.name)
+    return None
+
+
+def _has_its_own(runner: Caller[Any], kind: str, name: str) -> Conclusion:
     return Conclusion(
         "inconclusive",
-        f"`{runner.name}` has its own {kind}: `{runner.own_data[kind]}` holds the true ones",
+        f"`{runner.name}` has its own {kind}: `{name}` holds the true ones",
         f"No probe reaches that copy. Take the {kind} from the arguments, or audit code that loads "
         "its own data with assert_no_leakage.",
     )

@@ -1,7 +1,5 @@
 """Which held-out probes to run, given what the code has accepted so far."""
 
-import inspect
-from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
 
@@ -13,9 +11,8 @@ from ..probes.held_out_probes import Design, HeldOutProbes
 from ..trials import Fold, Mask, Probe, Trial
 from .functions import FunctionInvestigation
 from .halving import halving
+from .responses import responds
 from .row_order import learn_row_order
-
-__tracebackhide__ = True
 
 # A clean audit takes 20 calls, and its closing checks need one of them.
 _CALLS = 19
@@ -40,8 +37,11 @@ class HeldOutSearch:
         if not self._try(plan.borrowing("highest", first, one_half)):
             self._try(plan.borrowing("nudged", first, one_half), may_lose_rows=True)
         self._try_few_rows(first, one_half)
-        self.probes[Probe(real, reordered)] = ""
-        investigation.screen(list(self.probes))
+        # Random numbers, such as added noise, are dealt out in the order of the rows.
+        if investigation.screen([order := Probe(real, reordered)]):
+            other_seed = replace(real, reseeded=True, may_raise=True)
+            if not responds(investigation, real, other_seed):
+                self.probes[order] = ""
         takes_new_values = self._try(plan.outside(first, other_half, plan.movable(first)))
 
         others = folds[1:] or folds
@@ -52,13 +52,10 @@ class HeldOutSearch:
         self._try(plan.borrowing("lowest", true, plan.most(true)))
         if plan.profile.gappy.any():
             self._try(plan.borrowing("missing", true, plan.most(true)))
-        self._try(plan.loose(loose))
-        has_categories = (plan.profile.discrete & ~plan.profile.numeric).any()
-        if not plan.drawn:  # too few rows change to move a limit past any true row
-            is_unsplit = investigation.runner.reader.sides == ("all",)
-            self._try(plan.outlying(true), may_filter=is_unsplit)
-        elif has_categories:  # of three, this moves the two commonest
-            self._try(plan.borrowing("middle", true, plan.most(true)))
+        if self._try(noise := plan.loose(loose)) and investigation.runner.reader.sides == ("test",):
+            self._try(plan.swamped(noise))
+        is_unsplit = investigation.runner.reader.sides == ("all",)
+        self._try(plan.outlying(folds[-1]), may_filter=is_unsplit)
         # The flat world moves what new values would, but for the words within free texts.
         unmoved = ~plan.profile.numeric & ~plan.profile.discrete
         if not self._try(plan.flat(flat)):
@@ -151,8 +148,6 @@ class HeldOutSearch:
 
     def _most_named_first(self, columns: Mask) -> list[int]:
         """A column that is filled by name is named more often than the others."""
-        source, names = "", self.plan.features.names
-        with suppress(OSError, TypeError):
-            source = inspect.getsource(self.investigation.runner.subject.function)
+        source, names = "".join(self.investigation.runner.source_lines), self.plan.features.names
         positions = np.flatnonzero(columns).tolist()
         return sorted(positions, key=lambda position: -source.count(str(names[position])))

@@ -13,8 +13,6 @@ from ..compare.cells import JITTERY, ROWS, Shape
 from ..compare.comparer import Comparer, Key, Policy
 from ..trials import Output, Probe, Runner, Skipped, Trial
 
-__tracebackhide__ = True
-
 AnyRunner = TypeVar("AnyRunner", bound=Runner)
 
 # R is the real input and P the probe's. With the screening run that makes five runs of each, which

@@ -15,7 +15,7 @@ from ..gain.gain import NO_GAIN, Gain, Sizer
 from ..gain.predictions import OwnPredictions, Predictor, prediction_values
 from ..probes.label_probes import LabelProbes, Relabelling
 from ..probes.row_order import permuted_rows
-from ..runners.function.subject import FEATURE_NAMES, HELD_OUT_LABEL_NAMES, TRAINING_LABEL_NAMES
+from ..runners.function.subject import FEATURE_NAMES, TRAINING_LABEL_NAMES
 from ..trials import Fold, Probe, Trial
 from . import guards, responses
 from .conclusions import Conclusion
@@ -26,8 +26,6 @@ from .label_search import search
 from .lines import leaking_lines
 from .randomisation import Randomisation
 from .row_order import learn_row_order
-
-__tracebackhide__ = True
 
 # Hard predictions may survive one change of the training labels, but hardly nine.
 _GUARD_TURNS = 3
@@ -65,7 +63,7 @@ class LabelJudge:
         return replace(conclusion, notes=notes, columns=columns, locations=locations)
 
     def _verdict(self) -> Conclusion:
-        self.hits, probes = search(self.investigation, self.probes)
+        self.hits, probes = search(self.investigation, self.probes, self.predicts)
         if self.hits:
             where = self._where()
             return self._dependent(f"held-out labels change what {self.name} returns{where}")
@@ -75,13 +73,11 @@ class LabelJudge:
                 f"{self.name} raised on every probe that changes a held-out label",
                 "Use folds that hold several labels, so that a shuffle can change them.",
             )
-        runner, real = self.investigation.runner, self.split.reals[0]
-        return (
-            guards.kept_state(runner, real, HELD_OUT_LABEL_NAMES)
-            or guards.reads_own_data(runner, real, ["labels"])
-            or guards.kept_from_another_fold(runner, real, TRAINING_LABEL_NAMES, self.split.folds)
-            or (self._noisy() if self.investigation.noisy else self._steady(ran))
+        trials, split = [probe.trial for probe in ran], self.split
+        doubt = guards.unreached(
+            self.investigation, split.reals[0], trials, ["labels"], split.folds
         )
+        return doubt or (self._noisy() if self.investigation.noisy else self._steady(ran))
 
     @property
     def _hits_on_this_data(self) -> list[Hit]:
@@ -90,6 +86,9 @@ class LabelJudge:
     def _where(self) -> str:
         if folds := {hit.probe.trial.fold for hit in self._hits_on_this_data}:
             return f" ({len(folds)} of {counted(len(self.split.folds), 'fold')})"
+        if all(hit.probe.real.edit or hit.probe.real.unlabelled is not None for hit in self.hits):
+            self.notes.append("the data as it is hides this leak, so A−B is about 0")
+            return f", once {self.hits[0].probe.real.name}"
         self.notes.append(
             "on this data the same choice wins whatever the held-out labels say, so A−B is about "
             "0; on data with a weaker signal it will not be"
@@ -171,12 +170,12 @@ class LabelJudge:
 
     def _reads_training_labels(self) -> bool:
         investigation, split = self.investigation, self.split
-        # The baseline of the first other world differs from the last fold's in nothing else.
-        world = self.probes.in_other_worlds[0].real
-        if world not in investigation.skipped and responses.responds(
-            investigation, split.reals[-1], world
-        ):
-            return True
+        # The baselines of the first other worlds differ from the last fold's in nothing else.
+        for world in (probe.real for probe in self.probes.in_other_worlds[2::-2]):
+            if world not in investigation.skipped and responses.responds(
+                investigation, split.reals[-1], world
+            ):
+                return True
         return any(
             responses.responds(investigation, real, self._relabelled(fold, turn))
             for fold, real in list(zip(split.folds, split.reals, strict=True))[::-1][:_GUARD_TURNS]

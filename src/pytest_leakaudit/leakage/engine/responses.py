@@ -10,13 +10,10 @@ from ...core.lending import TALL
 from ...core.seeds import generator
 from ...core.tables import n_rows, refill_rows, take_rows
 from ...core.text import first_few
-from ..runners.function.subject import HELD_OUT_FEATURE_NAMES, TRAINING_FEATURE_NAMES
-from ..trials import Fold, Output, Probe, Trial
+from ..trials import Fold, Output, Trial
 from .conclusions import Conclusion
 from .functions import FunctionInvestigation
-from .guards import kept_from_another_fold, kept_state, reads_own_data
-
-__tracebackhide__ = True
+from .guards import unreached
 
 _STREAM = 4
 
@@ -75,27 +72,23 @@ def too_noisy(investigation: FunctionInvestigation, or_else: str) -> Conclusion:
 
 def could_not_fail(
     investigation: FunctionInvestigation,
-    probes: list[Probe],
-    own: Sequence[str],
+    real: Trial,
+    trials: Sequence[Trial],
+    kinds: Sequence[str],
     folds: Sequence[Fold] = (),
 ) -> Conclusion | None:
     """For an audit of features in which no probe changed the output: why it may not pass.
 
-    `own` is what the code must not load by itself: "features", and "labels" if those are probed.
+    The code accepted `trials`, which change these `kinds` of data: "features", or "labels" too.
     """
     if investigation.noisy:
         return too_noisy(investigation, "list those columns in `ignore`")
-    if all(probe.watch is None or probe.watch.all() for probe in investigation.ran(probes)):
+    if not trials:
         headline = f"`{investigation.name}` raised on every changed input"
         advice = "Have it accept other values and fewer rows, and check its inputs elsewhere."
         return Conclusion("inconclusive", headline, advice)
-    runner, real = investigation.runner, probes[0].real
-    if unreached := (
-        kept_state(runner, real, HELD_OUT_FEATURE_NAMES)
-        or reads_own_data(runner, real, own)
-        or kept_from_another_fold(runner, real, TRAINING_FEATURE_NAMES, folds)
-    ):
-        return unreached
+    if doubt := unreached(investigation, real, trials, kinds, folds):
+        return doubt
     if responds_to_features(investigation, real) or _responds_to_labels(investigation, real):
         return None
     return ignores_features(investigation)

@@ -17,8 +17,6 @@ from ..compare.alignment import same_values
 from ..trials import Output, Trial
 from .investigation import Investigation
 
-__tracebackhide__ = True
-
 
 def learn_row_order(
     investigation: Investigation[Any],

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from ...core.tables import is_missing
+from ...core.tables import Rows, is_missing
 from ..compare.comparer import Key
 from ..probes.cell_changes import Change
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
@@ -14,8 +14,7 @@ from ..trials import Mask, Output, Probe, Trial
 from .dependent_rows import suspect_moments
 from .functions import FunctionInvestigation
 from .halving import halving
-
-__tracebackhide__ = True
+from .investigation import Hit
 
 # Up to here, cutting everywhere takes about as many calls as choosing where to cut.
 _EVERY_MOMENT_UP_TO = 48
@@ -24,6 +23,9 @@ _CUTS_FOR_A_FILTER = 16
 _MOST_SUSPECTS = 48
 # A leak into every row shows at any cut, so only this many are probed in both ways.
 _IN_BOTH_WAYS = 3
+# A table may be too short for the code up to this share of its times. What still differs in a
+# longer one depends on how many rows follow.
+_SHORT = 2 / 3
 # Enough to find, by halving, the few keys among hundreds of columns.
 _MOST_HALVINGS = 32
 
@@ -49,7 +51,6 @@ class TimeSearch:
         self.investigation, self.plan = investigation, plan
         self.sightings: list[Sighting] = []
         self.cuts: set[int] = set()  # at which the code accepted a probe
-        self.witness: list[Probe] = []  # one accepted probe that hid some rows
         profile = plan.features.profile
         # What to change in later rows: the first of these that the code accepts.
         kinds = (True, profile.numeric, profile.fractional)
@@ -70,9 +71,22 @@ class TimeSearch:
             for cut in cuts[_IN_BOTH_WAYS:]:
                 self._change(cut, true)
 
+    def run_on_features(self, cuts: Rows) -> None:
+        for cut in first_and_some(cuts, _CUTS_FOR_A_FILTER, self.plan.rng).tolist():
+            self._change(cut, self.plan.true, label_share=0)
+
+    def proven(self) -> list[Hit]:
+        keys = {sighting.probe: sighting.keys for sighting in self.sightings}
+        hits = self.investigation.prove(list(keys))
+        return [Hit(hit.probe, [key for key in hit.keys if key in keys[hit.probe]]) for hit in hits]
+
     def _try_gaps(self, cut: int) -> None:
         plan = self.plan
         self._cut_after("gaps", plan.measurements, cut)
+        if plan.known_from is not None and self.investigation.data.can_lack_labels:
+            first_use = min(plan.known_from[plan.moments == cut].max(), plan.n_moments - 1)
+            if self._accepts(world := plan.unlabelled_at(cut)):
+                self._cut(int(first_use), world)
         n_before = len(self.sightings)
         self._cut_after(
             "gaps", plan.counts, cut, both_ways=True
@@ -156,7 +170,8 @@ class TimeSearch:
     def _run(self, probe: Probe, cut: int, world: World) -> bool:
         """Run a probe, note what it shows, and say whether it was one that the code accepted."""
         trial = probe.trial
-        hides_rows = trial.rows is not world.real.rows and cut < self.plan.n_moments - 1
+        truncates = trial.rows is not world.real.rows
+        hides_rows = truncates and cut < self.plan.n_moments - 1
         if not (hides_rows or trial.relabel or trial.edit is not world.real.edit):
             return False
         investigation = self.investigation
@@ -166,19 +181,45 @@ class TimeSearch:
             return False
         assert probe.watch is not None
         self.cuts.add(cut)
-        if not (self.witness or probe.watch.all()):
-            self.witness.append(replace(probe, trial=Trial(trial.name)))
         if (kept := self._kept_unless_last(world)) is not None:
             # The end of the table is dropped, so it may come back if later times move on.
             watch = probe.watch & (self.plan.moments <= self.plan.moments[kept].max(initial=0))
-            truncates = probe.trial.rows is not world.real.rows
             excused = truncates and self._lacks_last_rows(output, kept, watch)
             probe = replace(probe, watch=watch, may_drop=watch if excused else None)
-        keys = investigation.comparer.differences(real, output, probe.watch, probe.may_drop)
-        new = Sighting(probe, set(keys), cut, world)
-        if new.keys - self.keys(truncating=new.truncates):
-            self.sightings.append(new)
+        keys = set(investigation.comparer.differences(real, output, probe.watch, probe.may_drop))
+        if truncates and keys - self.keys(truncates) and cut < _SHORT * self.plan.n_moments:
+            keys -= self._due_to_length(real, output, probe, cut, world)
+        if keys - self.keys(truncates):
+            self.sightings.append(Sighting(probe, keys, cut, world))
         return True
+
+    def _due_to_length(
+        self, real: Output, short: Output, probe: Probe, cut: int, world: World
+    ) -> set[Key]:
+        """What differs only because the code answers too short a history in its own way.
+
+        That shows from the first row on and adds no column, and any future that is long enough
+        gives the true answer.
+        """
+        investigation, moments = self.investigation, self.plan.moments
+        kept = self._kept(real)
+        first = moments == (0 if kept is None else moments[kept].min(initial=cut))
+        added = short.column_names - real.column_names
+        keys = {
+            k for k in investigation.comparer.differences(real, short, first) if k[1] not in added
+        }
+        control = self.plan.unrecognisable(cut, world)
+        if not keys or (other := investigation.aside(control.trial)) is None:
+            return set()
+        return set() if investigation.comparer.differences(real, other, probe.watch) else keys
+
+    def samples(self) -> list[Trial]:
+        """Trials like those that the code accepted, at the earliest cut; none if it took none."""
+        plan, cuts = self.plan, sorted(self.cuts - {self.plan.n_moments - 1})
+        if not cuts:
+            return []
+        changed = plan.changed(cuts[0], plan.true, self._columns[0], label_share=0.5)
+        return [changed.trial, plan.truncated(cuts[0], plan.true).trial]
 
     def apart(self, sighting: Sighting) -> tuple[Probe | None, Probe]:
         """The labels of a sighting's probe alone, and the features at its cut alone."""

@@ -116,7 +116,8 @@ def moved(
     span = np.where(high > low, high - low, np.abs(high) + 1)
     if change == "outlying":
         distances = np.geomspace(*_OUTLYING, len(rows)).reshape(-1, *[1] * (cells.ndim - 1))
-        outliers = np.minimum(high + span * distances, limits.max // 2).astype(cells.dtype)
+        outliers = np.minimum(high + span * distances, limits.max // 2)
+        outliers = (np.floor(outliers) if whole else outliers).astype(cells.dtype)
         return np.asarray(np.maximum(cells, outliers))
     room = low - float(limits.min) if change == "below" else float(limits.max) - high
     spans = _FAR[position % len(_FAR)] if change == "above" else 2

@@ -1,6 +1,6 @@
 """Change some rows of a table, keeping its type, shape, index and dtypes."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ...core.blocks import Block, group_columns, read_block, with_cells, with_columns
 from ...core.columns import read_column
+from ...core.replacing import with_columns_of
 from ...core.tables import (
     Array,
     Rows,
@@ -148,6 +149,10 @@ class Features:
                 ids[positions] = (ordered[1:] > ordered[:-1]).all(axis=0)
         return ids
 
+    def edit(self, steps: Sequence[ChangeRows]) -> Callable[[Table], Table]:
+        """For a trial. The changed table is made when it is needed, and is not kept."""
+        return lambda _: self.changed(steps)
+
     def changed(self, steps: Sequence[ChangeRows]) -> Table:
         """The table after each step in turn. All steps draw their values from the true table."""
         if sparse.issparse(self.X):
@@ -254,7 +259,11 @@ class _Series:
                 donors[step.rows] = self._rows_holding(ranks, step.rows)
         series = refill_rows(self.series, donors)
         for rows, cells in invented:
-            series = with_cells(series, rows, cells)
+            series = (
+                with_columns_of(series, {0: 0}, cells, rows)
+                if is_series(series)
+                else with_cells(series, rows, cells)
+            )
         return series
 
     def _rows_holding(self, ranks: Array, rows: Rows) -> Rows:

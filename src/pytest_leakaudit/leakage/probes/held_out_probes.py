@@ -57,6 +57,7 @@ class HeldOutProbes:
         if data.group_codes is not None:
             self.group_keys = group_keys(self.features, data.group_codes)
         self._side_keys: dict[Fold, Mask] = {}
+        self._worlds: dict[Steps, Trial] = {}
         self._baselines: dict[Fold | None, Trial] = {}
 
     def baseline(self, fold: Fold) -> Trial:
@@ -66,14 +67,13 @@ class HeldOutProbes:
 
     def probe(self, design: Design) -> Probe:
         def trial(name: str, steps: Steps) -> Trial:
-            edit = lambda _: self.features.changed(steps)  # noqa: E731
-            return Trial(name, design.fold, edit=edit)
+            return Trial(name, design.fold, edit=self.features.edit(steps))
 
         watch = np.ones(self.data.n_rows, dtype=bool)
         watch[design.rows] = False
         real = self.baseline(design.fold)
         if design.world:
-            real = trial(design.world_name, design.world)
+            real = self._worlds.setdefault(design.world, trial(design.world_name, design.world))
         return Probe(real, trial(design.name, design.world + design.change), watch)
 
     def quarters(self, folds: Sequence[Fold]) -> list[Fold]:
@@ -96,11 +96,10 @@ class HeldOutProbes:
         return fold.test[first], fold.test[first if first.all() else ~first]
 
     def most(self, fold: Fold) -> Rows:
-        """All held-out rows but a few whole groups. Those come first, so the latest rows change."""
+        """All held-out rows but a few whole groups: never the last, so the latest rows change."""
         units = self.units[np.sort(fold.test)]
         distinct = units[np.sort(np.unique(units, return_index=True)[1])]
-        n_watched = min(len(distinct) - 1, -(-len(distinct) // _WATCHED_ONE_IN))
-        return fold.test[~np.isin(self.units[fold.test], distinct[:n_watched])]
+        return fold.test[~np.isin(self.units[fold.test], distinct[:-1:_WATCHED_ONE_IN])]
 
     def reordered(self, fold: Fold) -> Trial:
         """The held-out groups in another order, the rows of each in their own."""
@@ -196,7 +195,8 @@ class HeldOutProbes:
     def loose(self, fold: Fold) -> Design:
         """Measurements are noise, so no choice among them is clear, and some categories are rare.
 
-        One watched row of each side has the category that the changed rows then make common.
+        One watched row of each side has the category that the changed rows then make the second
+        commonest, and a few training rows have the others.
         """
         rows, measured = self.most(fold), self.free(fold) & self.profile.fractional
         categories = self._discrete(fold) & ~measured
@@ -204,10 +204,23 @@ class HeldOutProbes:
         world = (
             ChangeRows("shuffled", self._all_but(rows[:0]), chosen=measured),
             ChangeRows("lowest", self._all_but(lone), chosen=categories),
+            ChangeRows("inner", fold.train[1::_WATCHED_ONE_IN], chosen=categories),
             ChangeRows("highest", lone, chosen=categories),
         )
         name = "numbers are shuffled and some categories are rare"
         return replace(self.borrowing("highest", fold, rows), world=world, world_name=name)
+
+    def swamped(self, loose: Design) -> Design:
+        """For predicted classes, which few changes move: most rows are watched, on `loose` noise.
+
+        Once all are scaled, the columns in which a few rows lie far out count for nothing.
+        """
+        fold, measured = loose.fold, self.free(loose.fold) & self.profile.measured
+        rows = np.setdiff1d(fold.test, self.most(fold))
+        design = self.outside(
+            fold, rows, measured & (np.cumsum(measured) % 2 == 0), both_ways=False
+        )
+        return replace(design, world=loose.world, world_name=loose.world_name)
 
     def outlying(self, fold: Fold) -> Design:
         """Training rows lie at every distance from the others, so that some are near any limit."""

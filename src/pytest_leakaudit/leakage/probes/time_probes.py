@@ -1,6 +1,6 @@
 """Probes that hide the future from the rows up to a cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class TimeProbes:
             rises[positions] = (after > before).any(axis=0)
             falls[positions] = (after < before).any(axis=0)
         self.changeable = rises | ~falls  # raised, a countdown would run backwards
+        self._wanders = rises & falls
         self.measurements = profile.measured & rises & falls
         self.counts = profile.numeric & ~profile.measured & rises & falls  # or codes, or months
         # A later row that took another store's name might stand before that store's past.
@@ -62,9 +63,12 @@ class TimeProbes:
     def truncated(self, cut: int, world: World) -> Probe:
         """The table as it stood at `cut`, with other values for the labels not known by then."""
         watch = self._up_to(cut, world)
-        relabel = self.flipped(self._pending(cut) & watch)
-        trial = Trial(
-            "the rows up to a time", None, relabel, world.real.edit, np.flatnonzero(watch)
+        trial = replace(
+            world.real,
+            name="the rows up to a time",
+            relabel=self.flipped(self._pending(cut) & watch),
+            rows=np.flatnonzero(watch),
+            may_raise=True,
         )
         return Probe(world.real, trial, watch)
 
@@ -82,13 +86,25 @@ class TimeProbes:
         later = self.moments > cut
         rows = np.flatnonzero(later if among is None else later & among)
         steps = (ChangeRows(change, rows, chosen=columns), *world.steps)
-        edit = (
-            (lambda _: self.features.changed(steps))
-            if len(rows) and columns.any()
-            else world.real.edit
-        )
+        edit = self.features.edit(steps) if len(rows) and columns.any() else world.real.edit
         relabel = self.flipped(self._pending(cut) & (self.rng.random(len(later)) < label_share))
-        trial = Trial("a changed future", None, relabel, edit, world.real.rows)
+        trial = replace(
+            world.real, name="a changed future", relabel=relabel, edit=edit, may_raise=True
+        )
+        return Probe(world.real, trial, self._up_to(cut, world))
+
+    def unrecognisable(self, cut: int, world: World) -> Probe:
+        """As many later rows as there are, but with new keys, and values far from any true one."""
+        rows, numeric = np.flatnonzero(self.moments > cut), self.features.profile.numeric
+        steps = (
+            ChangeRows("above", rows, chosen=self.changeable | ~numeric),
+            ChangeRows("below", rows[-1:], chosen=self._wanders & ~self.counts),
+            *world.steps,
+        )
+        edit, relabel = self.features.edit(steps), self.flipped(self._pending(cut))
+        trial = replace(
+            world.real, name="another future", relabel=relabel, edit=edit, may_raise=True
+        )
         return Probe(world.real, trial, self._up_to(cut, world))
 
     def flipped(self, chosen: Mask) -> tuple[Rows, Rows] | None:
@@ -104,16 +120,18 @@ class TimeProbes:
 
     def raised(self, chosen: Mask) -> Trial:
         """The table with higher measurements at the `chosen` moments."""
-        steps = [
-            ChangeRows("later", np.flatnonzero(chosen[self.moments]), chosen=self.measurements)
-        ]
-        return Trial("some values raised", edit=lambda _: self.features.changed(steps))
+        step = ChangeRows("later", np.flatnonzero(chosen[self.moments]), chosen=self.measurements)
+        return Trial("some values raised", edit=self.features.edit([step]))
 
     def at_one_time(self, change: Change, cut: int, columns: Mask) -> World:
         """The table with a `change` at `cut`. Gaps wake a fill that is otherwise idle."""
         steps = (ChangeRows(change, np.flatnonzero(self.moments == cut), chosen=columns),)
-        trial = Trial(f"{change} at one time", edit=lambda _: self.features.changed(steps))
+        trial = Trial(f"{change} at one time", edit=self.features.edit(steps))
         return World(trial, steps)
+
+    def unlabelled_at(self, cut: int) -> World:
+        rows = np.flatnonzero(self.moments == cut)
+        return World(Trial("no label at one time", unlabelled=rows))
 
     def without_ties(self) -> World:
         shuffled = self.rng.permutation(len(self.moments))

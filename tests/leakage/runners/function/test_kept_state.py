@@ -9,9 +9,14 @@ import numpy as np
 import pytest
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import SGDClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 
-from pytest_leakaudit import audit_no_label_leakage, audit_no_preprocessing_leakage
+from pytest_leakaudit import (
+    assert_no_label_leakage,
+    audit_no_label_leakage,
+    audit_no_preprocessing_leakage,
+)
 
 from ... import datasets
 
@@ -126,11 +131,12 @@ STALE = [
     fitted_in_place,
     cached_in_a_default,
     cached_by_setdefault,
+    cached_by_joblib,
     lambda _: Lazy().run,
 ]
 
 
-@pytest.mark.parametrize("make", [*STALE, cached_by_joblib])
+@pytest.mark.parametrize("make", STALE)
 def test_state_from_the_first_call_is_named(make, tmp_path):
     result = audit_no_label_leakage(make(tmp_path), *datasets.arrays())
     assert result.verdict == "inconclusive"
@@ -233,7 +239,7 @@ def test_state_that_holds_no_held_out_label_passes(tmp_path):
             raise
 
     for step in (label_free, keyed_on_all_inputs, keyed_on_the_training_rows, logs) * 2:
-        assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"
+        assert_no_label_leakage(step, *datasets.arrays())
 
 
 def test_an_object_that_each_call_builds_afresh_keeps_nothing():
@@ -243,3 +249,83 @@ def test_an_object_that_each_call_builds_afresh_keeps_nothing():
         return own.through_a_helper(X, y)
 
     assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"
+
+
+def logging_steps(folder):
+    """Honest steps, by what they keep. `reuse` makes each a leak."""
+    best, said, remembered = {"score": -1}, [], {}
+
+    def best_score(X, y, train, test, reuse=False):
+        model = GaussianNB().fit(X[train], y[train])
+        if (score := model.score(X[test], y[test])) > best["score"]:
+            best.update(score=score, model=model)
+        if reuse:
+            model = best["model"]
+        return model.predict_proba(X[test])
+
+    def printed_once(X, y, train, reuse=False):
+        if not said:
+            print("balance", y.mean())
+            said.append(y.mean())
+        if reuse:
+            X = X * said[0]
+        return X
+
+    def saved_once(X, y, train, reuse=False):
+        if not (folder / "counts.npy").exists():
+            np.save(folder / "counts.npy", np.bincount(y))
+        if reuse:
+            X = X / np.load(folder / "counts.npy")[0]
+        return X
+
+    def columns(X, y, train, reuse=False):
+        if "kept" not in remembered:
+            remembered["kept"] = fit(X, y).get_support() if reuse else np.arange(len(y))[:3]
+        return X[:, remembered["kept"]]
+
+    return {step.__name__: step for step in (best_score, printed_once, saved_once, columns)}
+
+
+@pytest.mark.parametrize("name", logging_steps(None))
+@pytest.mark.parametrize("reuse", [False, True])
+def test_state_matters_only_if_it_brings_labels_into_the_result(name, reuse, tmp_path):
+    step = functools.partial(logging_steps(tmp_path)[name], reuse=reuse)
+    result = audit_no_label_leakage(step, *datasets.arrays())
+    assert (result.verdict == "pass") != reuse
+
+
+@pytest.mark.parametrize("audit", [audit_no_label_leakage, audit_no_preprocessing_leakage])
+def test_remembered_names_of_columns_pass_unless_the_data_chose_them(audit):
+    class Step:
+        columns = None
+
+        def __init__(self, choose):
+            self.choose = choose
+
+        def __call__(self, df):
+            if self.columns is None:
+                self.columns = self.choose(df)
+            return df.reindex(columns=self.columns)
+
+    def by_type(df):
+        return list(df.drop(columns="churn").select_dtypes("number").columns)
+
+    def by_data(df):
+        return ["age" if df.groupby("churn")["age"].mean().is_monotonic_increasing else "city"]
+
+    for choose, verdict in ((by_type, "pass"), (by_data, "inconclusive")):
+        step = Step(choose)
+        assert [audit(step, *datasets.customers()).verdict for _ in range(2)] == [verdict] * 2
+
+
+def test_a_vocabulary_that_grows_from_call_to_call_is_no_cache():
+    def coding(code):
+        return lambda df: df.assign(city=[code(city) for city in df["city"]])
+
+    vocabulary, cache = {}, {}
+    numbered = coding(lambda city: vocabulary.setdefault(city, len(vocabulary)))
+    cached = coding(lambda city: cache.setdefault(city, len(str(city))))
+    data = datasets.customers()
+    assert "keeps state" in audit_no_preprocessing_leakage(numbered, *data).headline
+    assert audit_no_preprocessing_leakage(cached, *data).verdict == "pass"
+    assert audit_no_label_leakage(numbered, *data).verdict == "pass"

@@ -20,6 +20,7 @@ from pytest_leakaudit import (
     audit_no_lookahead,
     audit_no_preprocessing_leakage,
 )
+from pytest_leakaudit.leakage.runners.function import recognition
 
 from ... import datasets
 
@@ -387,3 +388,67 @@ def test_outer_records_whose_cells_are_lists():
         audit_no_label_leakage(lambda X, y: X * len(records), DATA[["age"]], DATA["churn"]).verdict
         == "pass"
     )
+
+
+def test_a_lazy_query():
+    query = before = pl.from_pandas(DATA).lazy()
+
+    def encoded(df, rows):
+        seen = query.with_row_index().filter(pl.col("index").is_in(list(rows)))
+        means = seen.group_by("city").agg(pl.col("churn").mean()).collect()
+        return df.assign(city=df["city"].map(dict(means.iter_rows())))
+
+    leaky = audit_no_label_leakage(lambda df: encoded(df, range(len(df))), DATA, "churn")
+    honest = audit_no_label_leakage(lambda df, train: encoded(df, train), DATA, "churn")
+    assert (leaky.verdict, honest.verdict) == ("fail", "pass")
+    assert query is before
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_cached_loader_is_named_if_what_it_gives_is_the_data(warm, tmp_path):
+    DATA.to_csv(tmp_path / "all")
+    DATA.drop_duplicates("city").assign(churn=0.5).to_csv(tmp_path / "priors")
+
+    @functools.cache
+    def load(name):
+        return pd.read_csv(tmp_path / name)
+
+    def step(X, y, name):
+        return X.assign(city=X["city"].map(load(name).groupby("city")["churn"].mean()))
+
+    if warm:
+        load("all")
+    for name, verdict in (("all", "inconclusive"), ("priors", "pass")):
+        result = audit_no_label_leakage(functools.partial(step, name=name), DATA, "churn")
+        assert result.verdict == verdict
+    assert load.cache_info().misses == 2
+
+
+def test_data_that_the_first_call_loads_into_an_attribute(tmp_path):
+    DATA.to_csv(tmp_path / "all")
+
+    class Step:
+        table = None
+
+        def __call__(self, df, train, rows=None):
+            if self.table is None:
+                self.table = pd.read_csv(tmp_path / "all")
+            return df.assign(city=df["city"].map(rates(self.table.iloc[rows or train])))
+
+    leaky = functools.partial(Step(), rows=slice(None))
+    assert audit_no_label_leakage(leaky, DATA, "churn").verdict == "fail"
+    assert audit_no_label_leakage(Step(), DATA, "churn").verdict == "pass"
+
+
+def test_a_table_that_shares_no_key_with_x():
+    shuffled = DATA.sample(frac=1, random_state=0)
+    X, y = StandardScaler().fit_transform(shuffled[["age"]]), shuffled["churn"].to_numpy()
+    leaky = audit_no_label_leakage(lambda X, y: X * DATA["age"].corr(DATA["churn"]), X, y)
+    assert "has its own labels: `DATA`" in leaky.headline
+    assert audit_no_label_leakage(lambda X, y: X * len(DATA.columns), X, y).verdict == "pass"
+
+
+def test_a_table_with_too_many_cells_to_hash_is_matched_by_columns(monkeypatch):
+    whole = datasets.arrays()[0]
+    monkeypatch.setattr(recognition, "_MOST_CELLS", 2 * len(whole))
+    assert audit_no_preprocessing_leakage(lambda X: X * whole.mean(), whole[::2]).verdict == "fail"

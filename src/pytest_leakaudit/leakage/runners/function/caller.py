@@ -1,5 +1,6 @@
 """Call the user's function on the true inputs, or on a probe's, with all else held fixed."""
 
+import linecache
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -10,18 +11,15 @@ from typing import Any, Generic, TypeVar
 from ....core.lending import Loan
 from ....core.parallel import map_jobs, scratch_folder
 from ....core.seeds import draw_seed, generator, seeded_globals
-from ....core.tables import (
-    Table,
-)
-from ...trials import Data, Skipped, Trial
+from ....core.tables import Table
+from ...trials import Data, Fold, Skipped, Trial
 from .inputs import check_frame_route, table_named
-from .kept_state import stale_lines
-from .observing import Coverage, Observation
-from .outer_names import Variable
+from .kept_state import KeptState, StaleLine
+from .observing import Observation
+from .outer_names import outer_variables
+from .ran_code import Coverage
 from .routes import Routes
 from .subject import FRAME_NAMES, Subject
-
-__tracebackhide__ = True
 
 Result = TypeVar("Result")
 
@@ -41,7 +39,8 @@ class Caller(Generic[Result]):
         self.fits_all_rows = False  # it was seen to give a library the labels of every row
         self.own_data: dict[str, str] = {}  # where it was seen to hold true "labels" or "features"
         self.n_rechecks = 0
-        self.changes_defaults = False  # whether trials reach data in a parameter's default value
+        self._fold: Fold | None = None  # the first, whose sides an outer table may hold
+        self.spares_defaults = True  # whether data in a parameter's default value is left alone
         self._routes: Routes | None = None
         self._coverage: list[Coverage] = []  # of the first calls that ended well
 
@@ -71,30 +70,40 @@ class Caller(Generic[Result]):
     def _call_recorded(self, trial: Trial) -> Result | Skipped:
         seen = Observation(self.data.n_rows)
         with self._prepared(trial) as (arguments, _):
-            outcome = self._outcome(trial, arguments, seen.recording())
+            outcome = self._outcome(trial, arguments, seen.recording(self.routes.variables))
         if not isinstance(outcome, Skipped):
             self._coverage.append(seen.coverage)
             if trial.edit is not None:  # only a whole call on other rows can clear a suspicion
                 self.own_data = {}
         self.own_data |= seen.own_data(self.data, trial)
+        if self.own_data and len(self._coverage) == 1:  # it may have loaded it into a variable
+            self._routes = None
         self.fits_all_rows |= seen.fits_all_rows
         return outcome
 
-    def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[tuple[str, int]]:
+    def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[StaleLine]:
         """The lines that read these inputs, and that the recorded calls after the first skipped."""
-        if self._routes is None or len(self._coverage) < 2:
+        if len(self._coverage) < 2:
             return []
-        names, matches = self.subject.parameters_for(inputs), self._routes.matches
+        names, matches = self.subject.parameters_for(inputs), self.routes.matches
         names += [v.name for v, match in matches.items() if match.label_columns or "X" in inputs]
-        return stale_lines(self._coverage, names, self.subject.parameters_for(keys), self.variables)
+        state = KeptState(self._coverage, outer_variables(self.subject.function), "X" in inputs)
+        return state.stale_lines(names, self.subject.parameters_for(keys))
 
     @property
-    def spares_defaults(self) -> bool:
-        return bool(self._routes and self._routes.in_defaults) and not self.changes_defaults
+    def source_lines(self) -> set[str]:
+        """Those of the user's functions that the first call ran."""
+        codes = self._coverage[0] if self._coverage else ()
+        places = {(code.co_filename, line) for code in codes for _, _, line in code.co_lines()}
+        return {linecache.getline(path, line) for path, line in places if line}
 
     @property
-    def variables(self) -> list[Variable]:
-        return self._routes.variables if self._routes else []
+    def routes(self) -> Routes:
+        if self._routes is None:
+            self._routes = Routes(
+                self.subject.function, self.data, self._fold, self.spares_defaults
+            )
+        return self._routes
 
     def call(self, trial: Trial) -> Result | Skipped:
         with self._prepared(trial) as (arguments, _):
@@ -112,26 +121,28 @@ class Caller(Generic[Result]):
                 return Skipped(type(error).__name__)
             error.add_note(f"leakaudit was running {self._describe(trial)}")
             raise
-        return self.read(returned, trial)
+        return (
+            Skipped("None") if returned is None and trial.may_raise else self.read(returned, trial)
+        )
 
     @contextmanager
     def _prepared(self, trial: Trial) -> Iterator[tuple[dict[str, Any], dict[str, Table]]]:
         """Fresh arguments and outer variables for one call, with the generators seeded."""
-        X = self.data.features_in(trial)
+        X, seed = self.data.features_in(trial), self.seed ^ trial.reseeded
         with ExitStack() as stack:
             arguments: dict[str, Any] = {}
             for parameter, name in self.subject.inputs.items():
                 if name == "tmp_path":
                     arguments[parameter] = stack.enter_context(scratch_folder())
                 elif name == "seed":
-                    arguments[parameter] = self.seed
+                    arguments[parameter] = seed
                 else:
                     arguments[parameter] = table_named(name, X, self.data, trial, self._loan.copy)
             del X
             if trial.may_raise:  # warnings about our own odd inputs are of no use to the user
                 stack.enter_context(warnings.catch_warnings(action="ignore"))
-            self._routes = self._routes or Routes(self.subject.function, self.data, trial.fold)
-            outer = stack.enter_context(self._routes.showing(trial, self.changes_defaults))
+            self._fold = self._fold or trial.fold
+            outer = stack.enter_context(self.routes.showing(trial))
             stack.enter_context(self._loan.locked())
-            stack.enter_context(seeded_globals(self.seed))
+            stack.enter_context(seeded_globals(seed))
             yield arguments, outer

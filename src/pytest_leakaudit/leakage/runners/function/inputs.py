@@ -22,8 +22,6 @@ from ...label_copies import find_label_copies
 from ...trials import Data, Trial
 from .subject import FRAME_NAMES, LABEL_NAMES, Subject
 
-__tracebackhide__ = True
-
 
 def read_data(X: Table, y: Any, groups: Any = None, task: Task | None = None) -> Data:
     check_table("X", X)

@@ -17,8 +17,6 @@ from ...gain.scoring import Scoring, task_of_scoring
 from ...trials import Output, Part
 from .outputs import SHAPES, OutputReader, splits_by_itself
 
-__tracebackhide__ = True
-
 
 def stated_task(task: Any, model: Any, scoring: Scoring, fit_on: Any) -> Task | None:
     """Check the arguments that describe the evaluation, and return the task that they imply."""

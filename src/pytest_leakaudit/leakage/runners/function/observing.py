@@ -2,24 +2,24 @@
 
 import inspect
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
+import wrapt
 
 from ....core.tables import Table, is_table, n_rows
 from ....core.user_code import is_user_file
 from ...label_copies import find_label_copies
 from ...trials import Data, Trial
+from .outer_names import Variable
+from .ran_code import Coverage
 from .recognition import could_be_data, recognise
-
-# The instructions that ran, as a code object and an offset. Lines would not do: `if a: b` is one.
-Coverage = set[tuple[CodeType, int]]
 
 # A line or a function that runs more often is in a loop, where tracing costs more than it shows.
 _MOST_VISITS = 20
@@ -30,21 +30,36 @@ class Observation:
     """What a call did with data of `length` rows."""
 
     length: int
-    coverage: Coverage = field(default_factory=set)
+    coverage: Coverage = field(default_factory=lambda: defaultdict(set))
     fits_all_rows: bool = False  # a library was given an `X`, and a `y` for every row
     tables: dict[str, Table] = field(default_factory=dict)  # those with every row, by name
     loaded: list[tuple[str, Table]] = field(default_factory=list)  # from files and queries
 
     @contextmanager
-    def recording(self) -> Iterator[None]:
+    def recording(self, variables: Iterable[Variable]) -> Iterator[None]:
+        """Of the outer `variables`, cached functions are watched too: they load unseen."""
         self._visits: Counter[tuple[int, int | None]] = Counter()
-        previous = sys.gettrace()
-        sys._getframe().f_trace_opcodes = True  # Python 3.12 sends none unless asked beforehand
-        sys.settrace(self._on_call)
-        try:
+        with ExitStack() as stack:
+            for cache in (v for v in variables if v.is_cache and callable(v.value)):
+                stack.enter_context(
+                    cache.bound_to(wrapt.FunctionWrapper(cache.value, self._cached))
+                )
+            stack.callback(sys.settrace, sys.gettrace())
+            sys._getframe().f_trace_opcodes = True  # Python 3.12 sends none unless asked beforehand
+            sys.settrace(self._on_call)
             yield
-        finally:
-            sys.settrace(previous)
+
+    def _cached(self, function: Callable[..., Any], _: object, args: Any, kwargs: Any) -> Any:
+        self._note_loaded(
+            getattr(function, "__name__", "a cache"), found := function(*args, **kwargs)
+        )
+        return found
+
+    def _note_loaded(self, loader: str, returned: Any) -> None:
+        several = isinstance(returned, tuple) and all(map(is_table, returned))  # as `X, y`
+        for table in filter(is_table, returned if several else [returned]):
+            if self._visit(loader, None):
+                self.loaded.append((f"{loader}(...)", table))
 
     def own_data(self, data: Data, trial: Trial) -> dict[str, str]:
         """The names of tables that held the true "labels" or "features", in spite of `trial`."""
@@ -81,14 +96,14 @@ class Observation:
         return self._in_frame
 
     def _in_loader(self, frame: FrameType, event: str, returned: Any) -> Any:
-        if event == "return" and is_table(returned) and self._visit(frame.f_code, None):
-            self.loaded.append((f"{frame.f_code.co_name}(...)", returned))
+        if event == "return":
+            self._note_loaded(frame.f_code.co_name, returned)
         return self._in_loader
 
     def _in_frame(self, frame: FrameType, event: str, returned: Any) -> Any:
         code = frame.f_code
         if event == "opcode":
-            self.coverage.add((code, frame.f_lasti))
+            self.coverage[code].add(frame.f_lasti)
         elif event == "return" and code.co_flags & inspect.CO_NEWLOCALS:
             variables = frame.f_locals
             for name in code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]:
@@ -98,9 +113,9 @@ class Observation:
             frame.f_trace_opcodes = self._visit(code, frame.f_lineno)
         return self._in_frame
 
-    def _visit(self, code: CodeType, line: int | None) -> bool:
-        self._visits[id(code), line] += 1
-        return self._visits[id(code), line] <= _MOST_VISITS
+    def _visit(self, code: CodeType | str, line: int | None) -> bool:
+        self._visits[key := (id(code), line)] += 1
+        return self._visits[key] <= _MOST_VISITS
 
     def _note(self, name: str, value: Any) -> bool:
         if has_every_row := is_table(value) and n_rows(value) == self.length:

@@ -26,6 +26,21 @@ class Variable:
     value: Any
     assign: Callable[[Any], object]
 
+    @property
+    def code(self) -> CodeType | None:
+        """That of the user's function which it holds, behind any decorator."""
+        value = self.value.func if isinstance(self.value, cached_property) else self.value
+        value = inspect.getattr_static(value, "__wrapped__", value)
+        is_users = isinstance(value, FunctionType) and is_user_file(value.__code__.co_filename)
+        return value.__code__ if is_users else None
+
+    @property
+    def is_cache(self) -> bool:
+        """Whether it holds a function that `functools` or joblib has given a cache."""
+        methods = ("cache_clear", "check_call_in_cache")
+        kind = type(self.value)
+        return kind is cached_property or any(hasattr(kind, method) for method in methods)
+
     @contextmanager
     def bound_to(self, value: Any) -> Iterator[None]:
         self.assign(value)
@@ -36,7 +51,7 @@ class Variable:
                 self.assign(self.value)
 
 
-def outer_variables(fn: Any, *, defaults: bool) -> list[Variable]:
+def outer_variables(fn: Any, *, defaults: bool = True) -> list[Variable]:
     """Those that `fn` names, and those of the user's own functions and objects among them."""
     variables: dict[tuple[int, str], Variable] = {}
     queue, seen = [fn], set()

@@ -19,8 +19,6 @@ from ....core.tables import (
 from ...trials import Data, Output, Part, Trial
 from .subject import SPLIT_NAMES, Subject
 
-__tracebackhide__ = True
-
 Side = Literal["all", "train", "test"]
 
 SHAPES = """\

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from ....core.columns import column_blocks
 from ....core.hashing import Hashes, hash_cells, hash_rows, shared_codes
+from ....core.labels import Labels
 from ....core.tables import (
     Rows,
     Table,
@@ -28,7 +30,7 @@ from ...trials import Copies, Data
 
 # Fewer rows than this can match the data by luck, as a list of class names does.
 _FEWEST_ROWS = 10
-# A table that is longer than the data is copied for each call. Word vectors, say, must not be.
+# An outer table is not read beyond this many rows, nor hashed whole beyond this many cells.
 _MOST_CELLS = 20_000_000
 # Shared columns that are tried as a key. One of the first few is nearly always an id or a measure.
 _MOST_KEYS = 8
@@ -53,43 +55,49 @@ class Match:
     def repeats_rows(self) -> bool:
         return bool(np.bincount(self.rows).max() > 1)
 
-    @property
-    def is_settled(self) -> bool:
-        return bool(self.label_columns) or self.has_every_feature
-
 
 def could_be_data(value: Any, length: int) -> bool:
     """Whether a variable may hold data of `length` rows, unlike a list of connections."""
-    if not (is_table(value) and n_rows(value) >= _FEWEST_ROWS):
+    if not (is_table(value) and _FEWEST_ROWS <= n_rows(value) <= max(length, _MOST_CELLS)):
         return False
     try:
-        hash_rows(first := take_rows(value, np.arange(_FEWEST_ROWS)))
+        hash_rows(take_rows(value, np.arange(_FEWEST_ROWS)))
     except Exception:
         return False
-    width = 1 if sparse.issparse(value) else len(column_names(first))
-    return n_rows(value) <= length or n_rows(value) * width <= _MOST_CELLS
+    return True
 
 
 def recognise(tables: list[Table], data: Data, known: Iterable[Rows] = ()) -> list[Match | None]:
     """Labels alone do not say whose they are, but a table beside them or `known` rows may."""
-    by_key = (guess for table in tables for guess in _rows_by_key(table, data.X))
-    guesses = {rows.tobytes(): rows for rows in (np.arange(data.n_rows), *known, *by_key)}
     matches: list[Match | None] = [None] * len(tables)
-    for guess in guesses.values():
+    unsettled, tried = dict(enumerate(tables)), set()
+    for guess in chain([np.arange(data.n_rows)], known, _rows_by_key(tables, data.X)):
         places = np.flatnonzero(guess >= 0)
-        unsettled = [
-            number
-            for number, (table, match) in enumerate(zip(tables, matches, strict=True))
-            if n_rows(table) == len(guess) and not (match and match.is_settled)
-        ]
-        n_matched = len(np.unique(guess[places])) if unsettled else 0
-        if n_matched >= max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2):
-            digests = _column_digests(read_rows(data.X, guess[places]))
-            in_X = {digest: j for j, digest in digests}
-            for number in unsettled:
-                found = _match(tables[number], places, guess[places], data, in_X)
-                matches[number] = found or matches[number]
+        fitting = [number for number, table in unsettled.items() if n_rows(table) == len(guess)]
+        fewest = max(_FEWEST_ROWS, min(len(guess), data.n_rows) / 2)
+        if fitting and guess.tobytes() not in tried and len(np.unique(guess[places])) >= fewest:
+            tried.add(guess.tobytes())
+            in_X = {digest: j for j, digest in _column_digests(read_rows(data.X, guess[places]))}
+            for number in fitting:
+                if match := _match(tables[number], places, guess[places], data, in_X):
+                    matches[number] = match
+                    if match.label_columns or match.has_every_feature:
+                        del unsettled[number]
+        if not unsettled:
+            break
     return matches
+
+
+def reordered_labels(table: Table, labels: Labels) -> list[int]:
+    """The columns that hold each label as often as the data does, in whichever rows."""
+    if n_rows(table) != len(labels.codes) or sparse.issparse(table) or not column_names(table)[1:]:
+        return []
+    totals = [hash_cells(one.values).sum() for one in labels.columns]
+    return [
+        position
+        for positions, block in column_blocks(table)
+        for position in positions[np.isin(hash_cells(block).sum(axis=0), totals).ravel()].tolist()
+    ]
 
 
 def _match(
@@ -128,18 +136,22 @@ def _alike_columns(
                     yield j, in_X[name]
 
 
-def _rows_by_key(table: Table, X: Table) -> Iterator[Rows]:
-    """Guesses at the data's row for each row of a table; -1 for a row from elsewhere."""
-    index, own_index = index_of(X), index_of(table)
-    if index is not None and own_index is not None and index.is_unique:
-        yield index.get_indexer(own_index)
-    names, own_names = column_names(X), column_names(table)
-    if names == own_names:
-        yield _rows_by_hash(hash_rows(table), hash_rows(X))
-    elif is_frame(X) and is_frame(table):
-        for name in islice(filter(set(own_names).__contains__, names), _MOST_KEYS):
-            cells = column(table, own_names.index(name)), column(X, names.index(name))
-            yield _rows_by_hash(*map(hash_rows, cells))
+def _rows_by_key(tables: list[Table], X: Table) -> Iterator[Rows]:
+    """Guesses at the data's row for each row of each table; -1 for a row from elsewhere."""
+    index, names = index_of(X), column_names(X)
+    hashes_in_X = cache(lambda j: hash_rows(X if j is None else column(X, j)))
+    for table in tables:
+        own_index, own_names = index_of(table), column_names(table)
+        if index is not None and own_index is not None and index.is_unique:
+            yield index.get_indexer(own_index)
+        is_small = n_rows(table) <= max(n_rows(X), _MOST_CELLS // max(1, len(names)))
+        is_sparse = sparse.issparse(table) or sparse.issparse(X)
+        if names == own_names and (is_small or is_sparse):
+            yield _rows_by_hash(hash_rows(table), hashes_in_X(None))
+        elif names == own_names or (is_frame(X) and is_frame(table)):
+            for name in islice(filter(set(own_names).__contains__, names), _MOST_KEYS):
+                own = hash_rows(column(table, own_names.index(name)))
+                yield _rows_by_hash(own, hashes_in_X(names.index(name)))
 
 
 def _rows_by_hash(own: Hashes, in_X: Hashes) -> Rows:

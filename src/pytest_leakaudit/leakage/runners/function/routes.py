@@ -7,34 +7,45 @@ variable is bound to a copy that holds the trial's values, so reading it is no w
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from narwhals import dependencies as libraries
 
 from ....core.hashing import hash_rows
 from ....core.replacing import with_columns_of
 from ....core.tables import Table, copy_table, n_rows, rearrange_rows, take_rows
 from ...trials import Data, Fold, Trial
-from .outer_names import outer_variables
+from .outer_names import Variable, outer_variables
 from .recognition import Match, could_be_data, recognise
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+# A query may stand for more than fits in memory.
+_MOST_LAZY_ROWS = 2_000_000
 
 
 class Routes:
     """`variables` are all that a function reaches, and `matches` those that hold the data."""
 
-    def __init__(self, fn: Any, data: Data, fold: Fold | None) -> None:
-        self.data, self.variables = data, outer_variables(fn, defaults=True)
-        tables = [v for v in self.variables if could_be_data(v.value, data.n_rows)]
+    def __init__(self, fn: Any, data: Data, fold: Fold | None, spares_defaults: bool) -> None:
+        self.data, self.variables = data, outer_variables(fn)
+        held = map(_collected, self.variables)
+        tables = [variable for variable in held if could_be_data(variable.value, data.n_rows)]
         sides = () if fold is None else (fold.test, fold.train)
         found = zip(tables, recognise([table.value for table in tables], data, sides), strict=True)
         self.matches = {variable: match for variable, match in found if match}
-        named = {id(v.value) for v in outer_variables(fn, defaults=False)} if self.matches else ()
-        self.in_defaults = {v for v in self.matches if id(v.value) not in named}
+        labelled = {variable for variable, match in self.matches.items() if match.label_columns}
+        self.unlabelled = [variable for variable in tables if variable not in labelled]
+        self.spared: set[Variable] = set()
+        if self.matches and spares_defaults:
+            named = {id(variable.value) for variable in outer_variables(fn, defaults=False)}
+            self.spared = {
+                v for v in self.variables if v in self.matches and id(v.value) not in named
+            }
 
     @contextmanager
-    def showing(self, trial: Trial, defaults: bool) -> Iterator[dict[str, Table]]:
+    def showing(self, trial: Trial) -> Iterator[dict[str, Table]]:
         """Bind each variable to the trial's values, and rewind the user's generators afterwards."""
         has_features = any(match.feature_columns for match in self.matches.values())
         X = trial.edit(self.data.X) if trial.edit and has_features else None
@@ -44,7 +55,7 @@ class Routes:
                     _rewind_on_exit(variable.value, stack)
             shown = {}
             for number, (variable, match) in enumerate(self.matches.items()):
-                if defaults or variable not in self.in_defaults:
+                if variable not in self.spared:
                     table = self._shown(variable.value, match, trial, X)
                     stack.enter_context(variable.bound_to(table))
                     shown[f"{variable.name} {number}"] = table
@@ -71,6 +82,20 @@ class Routes:
         if moved.min() >= 0 and not match.repeats_rows:  # they move among themselves
             order[places] = moved
         return rearrange_rows(table, order)
+
+
+def _collected(variable: Variable) -> Variable:
+    """A lazy query stands for the table that it gives."""
+    if not libraries.is_polars_lazyframe(query := variable.value):
+        return variable
+    try:
+        table = query.head(_MOST_LAZY_ROWS + 1).collect()
+    except Exception:  # the function's own business, if it runs the query at all
+        return variable
+    assign = lambda shown: variable.assign(query if shown is table else shown.lazy())  # noqa: E731
+    return (
+        replace(variable, value=table, assign=assign) if len(table) <= _MOST_LAZY_ROWS else variable
+    )
 
 
 def _rewind_on_exit(rng: Any, stack: ExitStack) -> None:

@@ -10,8 +10,6 @@ from .caller import Caller
 from .outputs import OutputReader
 from .subject import Subject
 
-__tracebackhide__ = True
-
 
 class FunctionRunner(Caller[Output]):
     def __init__(self, subject: Subject, data: Data, seed: int) -> None:

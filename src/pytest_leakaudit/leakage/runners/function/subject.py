@@ -7,15 +7,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-__tracebackhide__ = True
-
 FEATURE_NAMES = frozenset({"X", "X_train", "X_test", "df", "train_df", "test_df"})
 FRAME_NAMES = frozenset({"df", "train_df", "test_df"})
 LABEL_NAMES = frozenset({"y", "y_train", "y_test"})
 HELD_OUT_LABEL_NAMES = ("y", "y_test", "df", "test_df")
 HELD_OUT_FEATURE_NAMES = ("X", "X_test", "df", "test_df")
 TRAINING_LABEL_NAMES = ("y", "y_train", "df", "train_df")
-TRAINING_FEATURE_NAMES = ("X", "X_train", "df", "train_df")
+HELD_OUT_NAMES = {"labels": HELD_OUT_LABEL_NAMES, "features": HELD_OUT_FEATURE_NAMES}
+TRAINING_NAMES = {"labels": TRAINING_LABEL_NAMES, "features": ("X", "X_train", "df", "train_df")}
 SPLIT_NAMES = ("train", "test", "X_train", "X_test", "y_train", "y_test", "train_df", "test_df")
 ALL_NAMES = ("X", "y", "df", "groups", "seed", "tmp_path", *SPLIT_NAMES)
 
