@@ -53,7 +53,7 @@ def _first_mixes(outputs: list[Difference], flow: Flow) -> Iterator[Difference]:
     first_rounds: dict[Statement | None, tuple[int, ...]] = {}
     for found in ancestry(outputs, lambda cause: cause.kind != "contained"):
         is_first = found.reads_afresh or not any(cause.has_leaked for cause in found.causes)
-        is_mix = is_first and found.kind in ("mix", "order")
+        is_mix = is_first and found.kind in ("mix", "order") and not _is_displaced(found)
         loop = getattr(flow.statement_of(found.step), "loop", None)
         # A loop over time meets the watched rows first. Later rounds may read what they like.
         if flow.by_row and loop and found.marks is None and (is_mix or found.is_taken_from_a_table):
@@ -61,6 +61,12 @@ def _first_mixes(outputs: list[Difference], flow: Flow) -> Iterator[Difference]:
             is_mix &= is_first_round or any(cause.kind == "item" for cause in found.causes)
         if is_mix:
             yield found
+
+
+def _is_displaced(found: Difference) -> bool:
+    """Whether a column is known by its position alone, and the runs have different numbers."""
+    real, probed = found.table or (None, None)
+    return bool(real and probed and real.width != probed.width and isinstance(found.name, int))
 
 
 def _history(output: Difference) -> Iterator[tuple[Difference, Difference]]:
@@ -76,11 +82,15 @@ def _joining(output: Difference) -> Difference | None:
     joins = [
         copy
         for copy, cause in _history(output)
-        if copy.change.in_table
-        and (not cause.change.in_table or (isinstance(copy.name, str) and copy.name != cause.name))
+        if copy.change.in_table and (not cause.change.in_table or _is_renamed(copy, cause))
     ]
     # A column may be taken out, recoded and put back under its name.
     return [join for join in joins if join.name == joins[0].name][-1] if joins else None
+
+
+def _is_renamed(copy: Difference, cause: Difference) -> bool:
+    """A step that names no column, as `get_dummies(X)`, only passes on what was among them."""
+    return isinstance(copy.name, str) and copy.name != cause.name and cause.name in copy.step.words
 
 
 def _left_in(output: Difference) -> Difference | None:

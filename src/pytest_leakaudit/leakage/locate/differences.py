@@ -1,6 +1,5 @@
 """The nodes of the data flow: values that are not the same in the two runs, and why."""
 
-import zlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,12 +45,6 @@ class Difference:
     def is_reached(self) -> bool | None:
         """Whether it differs in a watched row."""
         return self.marks.are_reached(self.change) if self.marks else None
-
-    @cached_property
-    def watched_digest(self) -> int | None:
-        if not (self.marks and self.marks.in_place and self.change.cells):
-            return None
-        return zlib.crc32(b"".join(cells[self.marks.watched].data for cells in self.change.cells))
 
     @property
     def is_taken_from_a_table(self) -> bool:
@@ -107,7 +100,7 @@ def likely_causes(inputs: Sequence[Input], name: Hashable, step: Step) -> list[D
         picked = [one for one in parts if _is_picked(one, name, step)]
         if any(one.difference.change.form != "index" for one in picked):
             causes += picked
-        elif all(_names_other_columns(one.difference.change, step) for one in parts):
+        elif all(names_other_columns(one.difference.change, step) for one in parts):
             unlikely += parts
         else:
             causes += parts
@@ -117,7 +110,7 @@ def likely_causes(inputs: Sequence[Input], name: Hashable, step: Step) -> list[D
     return [cause for cause in found if cause.change.form != "detail"] or found
 
 
-def _names_other_columns(change: Change, step: Step) -> bool:
+def names_other_columns(change: Change, step: Step) -> bool:
     parts = change.layout.columns.values() if change.layout else ()
     names = {part.name for part in parts if part.form == "column" and isinstance(part.name, str)}
     return not names.isdisjoint(step.words) or change.form == "detail"

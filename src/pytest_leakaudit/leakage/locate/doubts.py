@@ -6,7 +6,8 @@ were lost on the way, an earlier step may have made it, and this one only put it
 
 from typing import NamedTuple
 
-from .differences import Difference, ancestry
+from .differences import Difference, ancestry, names_other_columns
+from .rows import MIN_ROWS
 
 
 class InDoubt(NamedTuple):
@@ -19,6 +20,8 @@ def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
         return mix
     if mix.step.is_for:  # It computes nothing, though the runs may differ in their rounds.
         return InDoubt(f"the two runs could not be matched in the loop at {mix.step.place}")
+    if mix.causes and all(_is_unused(cause, mix) for cause in mix.causes):
+        return InDoubt(f"the data could not be followed up to {mix.step.place}")
     handed = [cause for cause in mix.causes if cause.step.place != mix.step.place]
     for cause in handed:
         if cause.change.form == "opaque":
@@ -42,7 +45,27 @@ def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
         return makers[0]
     # Taking the probed rows alone may be as much at fault as what is done with them.
     loose += filter(_has_only_probed_rows, handed)
-    return next((_between(one, mix) for one in loose if one.step.place != mix.step.place), mix)
+    if earlier := [one for one in loose if one.step.place != mix.step.place]:
+        return _between(earlier[0], mix)
+    if not labels and any(_is_resized(cause, mix) for cause in mix.causes):
+        return InDoubt(f"it enters at or before {mix.step.place}, where the rows are regrouped")
+    return mix
+
+
+def _is_unused(cause: Difference, mix: Difference) -> bool:
+    """Whether a column was merely in the table, of which the statement names other columns."""
+    is_named = cause.name in mix.step.words or (cause.name == mix.name and not mix.step.picks)
+    return cause.change.in_table and not is_named and names_other_columns(cause.change, mix.step)
+
+
+def _is_resized(cause: Difference, mix: Difference) -> bool:
+    """Whether a step has other rows than its cause, and whose they are is not certain."""
+    if not (cause.marks and mix.marks):
+        return False
+    before, after = len(cause.marks.watched), len(mix.marks.watched)
+    if after > 2 * before and mix.change.is_drawn_from([cause.change]):
+        return True  # Each row has met many others, of which a filter may keep the harmless ones.
+    return before != after >= MIN_ROWS and not (cause.marks.in_place and mix.marks.in_place)
 
 
 def _has_only_probed_rows(found: Difference) -> bool:

@@ -171,7 +171,7 @@ class Fingerprinter:
                 parts[key] = Hashed("column", *hashed, name=name, position=position)
         index = index_of(table)
         for level, name in enumerate(getattr(index, "names", ())):
-            form: Form = "counter" if has_counting_index(table) else "index"
+            form: Form = "counter" if name is None and has_counting_index(table) else "index"
             labels = np.arange(length) if form == "counter" else index.get_level_values(level)
             (hashed,) = self._hash_columns(labels, False)
             parts["<index>", level] = Hashed(form, *hashed, name=name)
@@ -260,6 +260,8 @@ def _table_in(value: Any) -> Any:
         return as_array(value)
     if is_long and _is_users(type(value[0])) and not isinstance(value[0], tuple):
         value = [dict(_members(record)[0]) for record in value]
+    if is_long and isinstance(value[0], Set):
+        return as_array([repr(sorted(members, key=repr)) for members in value])
     if is_long and isinstance(value[0], dict | np.ndarray):
         return as_table(value)
     cells = (*_SCALARS, list, tuple, np.ndarray) if is_long else _SCALARS

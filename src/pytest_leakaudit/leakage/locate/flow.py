@@ -280,9 +280,9 @@ class Flow:
     def _note_fresh_reads(self, own: _Context, mixes: list[Difference]) -> None:
         """A fit or a total over probed rows is a leak of its own, even on data that has leaked."""
         is_summary = any(map(_is_summary, mixes))
-        # With other columns to work on, any fit would differ.
-        has_same_columns = all(found.change.form != "detail" for _, found in own.seen)
-        if is_summary and has_same_columns and any(starmap(self._kinds.is_probed_data, own.seen)):
+        # With other columns to work on, or a model that has leaked, any result would differ.
+        is_alike = all(found.change.form not in ("detail", "model") for _, found in own.seen)
+        if is_summary and is_alike and any(starmap(self._kinds.is_probed_data, own.seen)):
             for mix in mixes:
                 mix.reads_afresh = mix.change.form != "detail"
 

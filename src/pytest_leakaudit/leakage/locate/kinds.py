@@ -25,11 +25,11 @@ class Classifier:
 
     def is_probed_data(self, path: Path, read: Difference) -> bool:
         """Whether an argument is the labels themselves, or has features of the probed rows."""
-        if self._labels:
-            return not read.has_leaked and read.kind in ("source", "copy") and len(path) == 1
         marks = read.marks
         if marks is None or marks.guessed or not marks.in_place:
             return False
+        if self._labels:
+            return not read.has_leaked and read.kind in ("source", "copy") and len(path) == 1
         return not marks.watched[read.change.rows].all()
 
     def classify(self, new: Difference, assembled: bool) -> Verdict:
@@ -45,15 +45,11 @@ class Classifier:
             return "mix" if has_other_columns else "carrier", causes
         if self._labels:
             return self._of_labels(new, assembled)
-        if new.is_reached and (earlier := _same_in_watched_rows(new)):
-            return "mix", [earlier]  # Only other rows are new.
         return _of_features(new), causes
 
     def passed_on(self, new: Difference) -> Kind:
         """For a value that is its one cause to the bit, though perhaps on other rows."""
         (cause,) = new.causes
-        if self._by_row and new.is_reached is False and _surely_spares(new):
-            return "contained"
         if self._by_row and new.is_reached and cause.is_reached is False:
             return "mix"
         return "copy" if cause.kind in ("source", "mix") else cause.kind
@@ -80,7 +76,8 @@ class Classifier:
             is_taken = is_drawn and (new.is_picked or new.name is not None or assembled)
             return "item" if is_taken or _is_one_row(new, causes) else "mix", causes
         is_unpacked = is_drawn and all(cause.change.form != "column" for cause in causes)
-        is_row_wise = causes and new.is_reached is False and not is_unpacked
+        is_followed = new.marks and not new.marks.guessed
+        is_row_wise = causes and is_followed and new.is_reached is False and not is_unpacked
         if is_row_wise and all(_is_among_features(cause, new) for cause in causes):
             return "carrier", causes
         # Any 0s and 1s are drawn from binary labels, so the rows must tell the same story.
@@ -109,13 +106,9 @@ def _surely_spares(new: Difference) -> bool:
 
 def _of_features(new: Difference) -> Kind:
     causes = new.causes
-    has_leaked = any(cause.has_leaked for cause in causes)
     if new.is_reached:
-        # The runs may have taken different groups in this round, and so share no rows.
-        if new.is_picked and not (has_leaked or new.change.cells):
-            return "unclear"
         return "copy" if _is_rearranged(new, causes) else "mix"
-    if not causes or has_leaked or new.change.form == "model":
+    if not causes or any(cause.has_leaked for cause in causes):
         return "mix"
     if (new.is_picked and not new.marks) or _is_one_row(new, causes):
         return "item"
@@ -153,12 +146,6 @@ def _is_vocabulary(new: Difference) -> bool:
         return False
     origins = (origin.change for origin in new.origins)
     return change.is_drawn_from([o for o in origins if o.n_distinct <= length < (o.length or 0)])
-
-
-def _same_in_watched_rows(new: Difference) -> Difference | None:
-    """The cause that it was before a step filled in more of its rows."""
-    digest = new.watched_digest
-    return next((c for c in new.causes if digest and c.watched_digest == digest), None)
 
 
 def _with_its_cells(new: Difference) -> Difference | None:
@@ -215,5 +202,5 @@ def _is_rearranged(new: Difference, causes: Sequence[Difference]) -> bool:
 def _is_one_row(new: Difference, causes: Sequence[Difference]) -> bool:
     """Whether it stems from items of the current round alone: a tally draws on earlier rounds."""
     are_items = (cause.kind == "item" and new.step.is_in_round_of(cause.step) for cause in causes)
-    is_collection = new.step.before and new.change.layout  # which outlives the round
+    is_collection = new.step.before and (new.change.layout or new.name)  # which outlives the round
     return new.marks is None and not is_collection and all(are_items)

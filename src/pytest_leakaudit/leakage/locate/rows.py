@@ -99,7 +99,7 @@ class WatchedRows:
             return self._marks[aligned[counts.index(best)]]
         unmoved = [source for source, (_, moved) in zip(aligned, counts, strict=True) if not moved]
         may_have_moved = marked and (not unmoved or len(unmoved) < len(aligned))
-        if may_have_moved and (marks := self._match(table, inputs) or self._match(table, nearby)):
+        if may_have_moved and (marks := self._match(table, [*dict.fromkeys(inputs + nearby)])):
             return marks
         if unmoved:  # Of inputs in different orders, trust one that the probe changed.
             return self._marks[max(unmoved, key=lambda source: any(source.changes()))]
@@ -187,7 +187,7 @@ def _keys(table: Pair, sources: Sequence[Pair]) -> Iterator[list[Hashed]]:
 def _is_drawn(part: Hashed, sources: Sequence[Pair]) -> bool:
     twins = (_twin(part, source.real) for source in sources)
     known = [twin.cells for twin in twins if twin and twin.cells is not None]
-    if part.cells is None or not known or (part.form == "counter" and part.name is None):
+    if part.cells is None or not known or part.form == "counter":
         return False
     own, *theirs = alike([part.cells[:: len(part.cells) // 8 + 1], *known])
     return all(any(cell in cells for cells in theirs) for cell in own)

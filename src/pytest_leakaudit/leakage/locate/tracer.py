@@ -250,6 +250,7 @@ class Tracer:
             path=frame.f_code.co_filename,
             line=statement.line,
             rounds=rounds,
+            words=statement.words,
             picks=statement.is_for,
         )
         step, running.statement = running.step, statement

@@ -1,0 +1,117 @@
+"""Later lines that the values could take for the leak. It is the right line or none."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.neighbors import KNeighborsClassifier
+
+from pytest_leakaudit import (
+    audit_no_label_leakage,
+    audit_no_lookahead,
+    audit_no_preprocessing_leakage,
+)
+
+from .probing import NUMERIC, cohort, convert, is_marked, located
+
+
+def copied_then_encoded(df):
+    df["status"] = np.where(df["target"] == 1, "ill", "well")  # leak
+    return pd.get_dummies(df.drop(columns="target"))
+
+
+def tallied_after_use(df):
+    cases, features = dict.fromkeys("pqrs", 3), []
+    for row in df.itertuples():
+        features.append(cases[row.site] / 7)
+        cases[row.site] += row.target  # leak
+    return features
+
+
+def neighbours_of_scaled_rows(X, y, train, test):
+    scaled = X[NUMERIC] / X[NUMERIC].std()  # leak
+    model = KNeighborsClassifier(weights="distance").fit(scaled.iloc[train], y.iloc[train])
+    return model.predict_proba(scaled.iloc[test])
+
+
+def tally_of_sets(X):
+    tags = [{site, round(a)} for site, a in zip(X["site"], X["a"], strict=True)]
+    counts = Counter(tag for row in tags for tag in row)  # leak
+    return [math.prod(counts[tag] for tag in row) for row in tags]
+
+
+def vocabulary_moves_a_column(X):
+    words = X["site"] + "x w" + X["a"].round().astype(int).astype(str)
+    counts = CountVectorizer().fit_transform(words).toarray()  # leak
+    return np.column_stack([counts, X["b"]])
+
+
+def weekly_maximum_joined_back(X):
+    X["week"] = X["day"] // 7
+    highest = X.groupby("week")["a"].max().rename("highest")  # leak
+    return X.join(highest, on="week")
+
+
+@pytest.mark.parametrize(
+    ("fn", "kind"),
+    [
+        (copied_then_encoded, "labels"),
+        (tallied_after_use, "labels"),
+        (neighbours_of_scaled_rows, "neighbours"),
+        (tally_of_sets, "features"),
+        (vocabulary_moves_a_column, "features"),
+        (weekly_maximum_joined_back, "future"),
+    ],
+)
+def test_only_the_leak_is_named(fn, kind):
+    (location,) = located(fn, kind).locations
+    assert is_marked(location), location
+
+
+def order_of_the_categories(df):
+    order = df.groupby("site")["target"].mean().sort_values().index  # leak
+    df["site"] = pd.Categorical(df["site"], categories=order)
+    df["site"] = df["site"].cat.codes
+    return df[["site", "a"]]
+
+
+def groups_come_in_any_order(df):
+    rates = {}
+    for (site,), rows in df.group_by("site"):
+        rates[site] = rows["target"].mean()  # leak
+    return df["site"].replace_strict(rates)
+
+
+def positions_of_the_gaps(X):
+    values = X[NUMERIC].where(X[NUMERIC] < 4).to_numpy(copy=True)
+    rows, columns = np.where(np.isnan(values))
+    means = np.nanmean(values, axis=0)  # leak
+    values[rows, columns] = means[columns]
+    return values
+
+
+def every_pair_of_rows(X):
+    pairs = X[["day", "site"]].merge(X[["day", "site", "a"]], on="site")
+    near = pairs[(pairs["day_x"] - pairs["day_y"]).abs() < 3]  # leak
+    means = near.groupby(["day_x", "site"])["a"].mean().rename("near")  # leak
+    return X.join(means, on=["day", "site"])
+
+
+@pytest.mark.parametrize(
+    ("audit", "fn", "options"),
+    [
+        (audit_no_label_leakage, order_of_the_categories, {}),
+        (audit_no_label_leakage, groups_come_in_any_order, {}),
+        (audit_no_preprocessing_leakage, positions_of_the_gaps, {}),
+        (audit_no_lookahead, every_pair_of_rows, {"time": "day"}),
+    ],
+)
+def test_no_line_is_better_than_a_wrong_one(audit, fn, options):
+    frame = convert(cohort(), "polars" if fn is groups_come_in_any_order else "pandas")
+    result = audit(fn, frame, "target", **options)
+    assert result.verdict == "fail"
+    assert all(map(is_marked, result.locations)), result.locations
+    assert result.locations or any("no line is named" in note for note in result.notes)
