@@ -29,7 +29,7 @@ from .runners.function.inputs import absent_inputs, read_data
 from .runners.function.runner import FunctionRunner
 from .runners.function.subject import HELD_OUT_LABEL_NAMES, check_reaches, read_subject
 
-Cause = Literal["labels", "features"]
+Cause = Literal["features", "labels"]
 
 _OFFERED = ("X", "y", "df", "seed", "tmp_path")
 _EXPLANATIONS = {
@@ -182,7 +182,7 @@ def _failure(search: TimeSearch, hits: list[Hit]) -> Conclusion:
     row = np.argmax(plan.moments == sightings[hits[0].probe].cut)
     headline = f"`{investigation.name}` uses {', and '.join(what)} (seen at the time of row {row})"
     if all(sightings[hit.probe].world is not plan.true for hit in hits):
-        no_line += ("X as it is hides this leak, which shows once some values are missing",)
+        no_line += (f"X as it is hides this leak, which shows once {hits[0].probe.real.name}",)
     return Conclusion(
         "fail", headline, " ".join(advice), no_line, affected_columns(hits), locations
     )

@@ -188,3 +188,12 @@ def test_a_series_of_integers_takes_gaps():
     counts = FRAME["count"]
     assert audit_no_preprocessing_leakage(lambda X: 2 * X, counts).verdict == "pass"
     assert audit_no_preprocessing_leakage(lambda X: X.fillna(X.mean()), counts).verdict == "fail"
+
+
+def test_flags_for_the_columns_that_have_gaps_when_none_has():
+    def flagged(X, seen):
+        return X.join(X.loc[:, seen.isna().any()].isna().add_suffix(" missing"))
+
+    assert audit_no_preprocessing_leakage(lambda X: flagged(X, X), FRAME).verdict == "fail"
+    honest = audit_no_preprocessing_leakage(lambda X, X_train: flagged(X, X_train), FRAME)
+    assert honest.verdict == "pass"

@@ -116,7 +116,17 @@ def test_dummies_of_the_calendar_without_a_prefix(part):
 @pytest.mark.parametrize(("fill", "verdict"), [("interpolate", "fail"), ("ffill", "pass")])
 def test_a_fill_of_labels_when_none_is_missing(fill, verdict):
     def step(df):
-        df["sold"] = getattr(df.sold, fill)()
+        df["sold"] = df.sold.ffill() if fill == "ffill" else df.sold.interpolate()
         return df.assign(lag=df.sold.shift())
 
     assert audit_no_lookahead(step, DAYS, "sold", time="day").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("limit", "verdict"), [(lambda x: x.mean() + 4 * x.std(), "fail"), (lambda x: 3, "pass")]
+)
+def test_a_clip_that_no_value_reaches(limit, verdict):
+    def step(X):
+        return X.assign(price=X.price.clip(upper=limit(X.price)))
+
+    assert audit_no_lookahead(step, SALES, "sold", time="day").verdict == verdict

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...core.replacing import with_donated_cells
 from ...core.seeds import generator
-from ...core.tables import refill_rows
+from ..probes.row_order import redrawn_rows
 from ..runners.function.caller import Caller
 from ..runners.function.outer_names import Variable
 from ..runners.function.recognition import reordered_labels
@@ -40,8 +40,10 @@ def unreached(
     held_out, training = (
         {name for kind in kinds for name in side[kind]} for side in (HELD_OUT_NAMES, TRAINING_NAMES)
     )
-    is_harmless = partial(_is_harmless, investigation, real, trials)
-    doubt = kept_state(runner, real, held_out, is_harmless) or reads_own_data(runner, real, kinds)
+    redrawn = redrawn_rows(runner.data, real.fold, kinds, runner.seed)
+    is_harmless = partial(_is_harmless, investigation, real, [redrawn, *trials])
+    doubt = kept_state(runner, real, held_out, [redrawn], is_harmless)
+    doubt = doubt or reads_own_data(runner, real, kinds)
     if not doubt and "labels" in kinds:
         doubt = _reads_reordered_labels(investigation, real)
     if doubt or real.fold is None or len(folds) < 2:
@@ -49,20 +51,24 @@ def unreached(
     # The training rows of one fold are held out in another. This fold is in no honest cache.
     train, test = real.fold.train, real.fold.test
     unseen = Trial("a new fold", Fold(np.r_[test[0], train[1:]], np.r_[train[0], test[1:]]))
-    return kept_state(runner, unseen, training, is_harmless, SPLIT_NAMES)
+    return kept_state(runner, unseen, training, (), is_harmless, SPLIT_NAMES)
 
 
 def kept_state(
     runner: Caller[Any],
     trial: Trial,
     inputs: Collection[str],
+    others: Sequence[Trial] = (),
     is_harmless: Callable[[list[Variable]], bool] | None = None,
     keys: Collection[str] = (),
 ) -> Conclusion | None:
-    """Inconclusive if an earlier call's work on `inputs` is reused, even by one more `trial`."""
-    if stale := runner.stale_lines(inputs, keys):  # other data may just take another branch
-        runner.recheck(trial)
-        stale = runner.stale_lines(inputs, keys)
+    """Inconclusive if an earlier call's work on `inputs` is reused, even by these trials."""
+    # Other data may just take another branch, and new data is in no honest cache.
+    for again in (trial, *others):
+        if not runner.stale_lines(inputs, keys):
+            return None
+        runner.recheck(again)
+    stale = runner.stale_lines(inputs, keys)
     guards = [variable for line in stale for variable in line.guard]
     if is_harmless and stale and all(line.guard for line in stale) and is_harmless(guards):
         stale = runner.stale_lines(inputs, keys)
@@ -150,11 +156,7 @@ def reads_own_data(runner: Caller[Any], real: Trial, kinds: Sequence[str]) -> Co
     if runner.own_data.keys() & kinds:
         # Perfect predictions are the true labels too, and a table that is written and read back is
         # the true one, but not once every row is another.
-        rng, rows = generator(runner.seed, _STREAM), np.arange(runner.data.n_rows)
-        donors = np.resize(rng.permutation(rows)[: len(rows) // 2], len(rows))
-        relabel = (rows, donors) if runner.data.labels else None
-        edit = partial(refill_rows, donors=donors)
-        runner.recheck(Trial("other rows", real.fold, relabel, edit))
+        runner.recheck(redrawn_rows(runner.data, real.fold, ["labels", "features"], runner.seed))
     kind = next((kind for kind in kinds if kind in runner.own_data), None)
     return None if kind is None else _has_its_own(runner, kind, runner.own_data[kind])
 

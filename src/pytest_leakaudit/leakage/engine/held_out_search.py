@@ -8,6 +8,7 @@ import numpy as np
 from ...core.tables import Rows, n_rows
 from ..compare.cells import ROWS
 from ..probes.held_out_probes import Design, HeldOutProbes
+from ..probes.idle_steps import filling_lines
 from ..trials import Fold, Mask, Probe, Trial
 from .functions import FunctionInvestigation
 from .halving import halving
@@ -44,18 +45,19 @@ class HeldOutSearch:
                 self.probes[order] = ""
         takes_new_values = self._try(plan.outside(first, other_half, plan.movable(first)))
 
-        others = folds[1:] or folds
-        if plan.drawn and len(quarters := plan.quarters(folds)) > 1:
-            accepted = self._try(plan.borrowing("highest", quarters[0], plan.most(quarters[0])))
-            others = quarters if accepted else others
+        # Splits that train on a quarter of the rows are best, if the code takes them.
+        quarters = plan.quarters(folds) if plan.drawn else []
+        for others in (quarters, folds[1:] or folds):
+            if others and self._try(plan.borrowing("lowest", others[0], plan.most(others[0]))):
+                break
         true, tied, flat, loose = islice(cycle(others), 4)
-        self._try(plan.borrowing("lowest", true, plan.most(true)))
-        if plan.profile.gappy.any():
+        takes_gaps = self._try(plan.first_gaps(true))
+        if not takes_gaps and plan.profile.gappy.any():
             self._try(plan.borrowing("missing", true, plan.most(true)))
-        if self._try(noise := plan.loose(loose)) and investigation.runner.reader.sides == ("test",):
+        sides = investigation.runner.reader.sides
+        if self._try(noise := plan.loose(loose)) and sides == ("test",) and not plan.drawn:
             self._try(plan.swamped(noise))
-        is_unsplit = investigation.runner.reader.sides == ("all",)
-        self._try(plan.outlying(folds[-1]), may_filter=is_unsplit)
+        self._try(plan.outlying(folds[-1]), may_filter=sides == ("all",))
         # The flat world moves what new values would, but for the words within free texts.
         unmoved = ~plan.profile.numeric & ~plan.profile.discrete
         if not self._try(plan.flat(flat)):
@@ -64,7 +66,7 @@ class HeldOutSearch:
             unmoved = ~(measured & (partly and self._try(plan.flat(flat, categories=False))))
         if not takes_new_values:
             self._try_fewer_columns(first, other_half, unmoved)
-        self._try_gaps(tied)
+        self._try_gaps(tied, takes_gaps)
 
     def _try(self, design: Design, may_lose_rows: bool = False, may_filter: bool = False) -> bool:
         """Screen a probe, and say whether the code accepted its inputs."""
@@ -128,11 +130,11 @@ class HeldOutSearch:
     def _has_hit(self) -> bool:
         return bool(self.investigation.screen(list(self.probes)))
 
-    def _try_gaps(self, fold: Fold) -> None:
+    def _try_gaps(self, fold: Fold, in_all_columns: bool) -> None:
         """Where gaps in all columns are refused, try single columns while calls remain."""
         plan, investigation = self.plan, self.investigation
         tied, free = plan.tied(fold), plan.free(fold) & ~plan.features.ids
-        if self._try(plan.with_gaps(tied, free)):
+        if in_all_columns and self._try(plan.with_gaps(tied, free)):
             self._try(plan.emptied(fold))
             return
         if tied.world:
@@ -147,7 +149,8 @@ class HeldOutSearch:
             self._try(plan.with_gaps(plain, column))
 
     def _most_named_first(self, columns: Mask) -> list[int]:
-        """A column that is filled by name is named more often than the others."""
-        source, names = "".join(self.investigation.runner.source_lines), self.plan.features.names
+        """A column that is filled by name is named beside a fill, or more often than the others."""
+        lines, names = self.investigation.runner.source_lines, self.plan.features.names
+        texts = filling_lines(lines), "".join(lines)
         positions = np.flatnonzero(columns).tolist()
-        return sorted(positions, key=lambda position: -source.count(str(names[position])))
+        return sorted(positions, key=lambda j: [-text.count(str(names[j])) for text in texts])

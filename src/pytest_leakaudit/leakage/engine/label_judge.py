@@ -186,7 +186,7 @@ class LabelJudge:
         if not self.subject.asks_for(FEATURE_NAMES):
             return self.predicts or self._reads_training_labels()
         real = self.split.reals[-1]
-        if responses.responds_to_features(self.investigation, real):
+        if responses.responds_to(self.investigation, real, "features"):
             return True
         if not self.predicts or self.investigation.noisy:
             return False

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ...core.lending import TALL
-from ...core.seeds import generator
-from ...core.tables import n_rows, refill_rows, take_rows
+from ...core.tables import n_rows, take_rows
 from ...core.text import first_few
+from ..probes.row_order import redrawn_rows
 from ..trials import Fold, Output, Trial
 from .conclusions import Conclusion
 from .functions import FunctionInvestigation
 from .guards import unreached
-
-_STREAM = 4
 
 SEED_IT = "Seed its generators from the `seed` argument"
 
@@ -37,22 +34,10 @@ def _thinned(output: Output) -> Output:
     return replace(output, parts=tuple(replace(p, table=take_rows(p.table, r)) for p, r in pairs))
 
 
-def responds_to_features(investigation: FunctionInvestigation, real: Trial) -> bool:
-    length = investigation.data.n_rows
-    # Drawn with replacement: code that sorts its rows would undo a mere shuffle.
-    donors = generator(investigation.runner.seed, _STREAM).integers(length, size=length)
-    edit = partial(refill_rows, donors=donors)
-    redrawn = Trial("redrawn features", real.fold, edit=edit, is_check=True)
-    return responds(investigation, real, redrawn)
-
-
-def _responds_to_labels(investigation: FunctionInvestigation, real: Trial) -> bool:
-    """Lags of the labels need no features."""
-    if (labels := investigation.data.labels) is None or real.fold is not None:
-        return False
-    rows = np.flatnonzero(labels.known)
-    relabel = rows, generator(investigation.runner.seed, _STREAM).choice(rows, len(rows))
-    return responds(investigation, real, Trial("redrawn labels", None, relabel))
+def responds_to(investigation: FunctionInvestigation, real: Trial, kind: str) -> bool:
+    """Whether the output changes with the "features", or the "labels"."""
+    redrawn = redrawn_rows(investigation.data, real.fold, [kind], investigation.runner.seed)
+    return responds(investigation, real, replace(redrawn, is_check=True))
 
 
 def ignores_features(investigation: FunctionInvestigation) -> Conclusion:
@@ -89,6 +74,6 @@ def could_not_fail(
         return Conclusion("inconclusive", headline, advice)
     if doubt := unreached(investigation, real, trials, kinds, folds):
         return doubt
-    if responds_to_features(investigation, real) or _responds_to_labels(investigation, real):
+    if any(responds_to(investigation, real, kind) for kind in kinds):  # lags of labels need no X
         return None
     return ignores_features(investigation)

@@ -9,6 +9,7 @@ from ...core.tables import Rows, is_missing
 from ..compare.comparer import Key
 from ..probes.cell_changes import Change
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
+from ..probes.idle_steps import fills_labels
 from ..probes.time_probes import TimeProbes, World
 from ..trials import Mask, Output, Probe, Trial
 from .dependent_rows import suspect_moments
@@ -63,7 +64,7 @@ class TimeSearch:
             self._spare_series_keys(kept)
         for turn, cut in enumerate(cuts):
             self._cut(cut, true, both_ways=turn < _IN_BOTH_WAYS)
-        self._try_gaps(plan.n_moments // 2 - 1)
+        self._wake_idle_steps(plan.n_moments // 2 - 1)
         if plan.n_moments < len(plan.moments) and (dismissed := self._due_to_ties()):
             self.sightings = [
                 replace(s, keys=s.keys - dismissed) for s in self.sightings if s.keys - dismissed
@@ -80,26 +81,31 @@ class TimeSearch:
         hits = self.investigation.prove(list(keys))
         return [Hit(hit.probe, [key for key in hit.keys if key in keys[hit.probe]]) for hit in hits]
 
-    def _try_gaps(self, cut: int) -> None:
-        plan = self.plan
+    def _wake_idle_steps(self, cut: int) -> None:
+        """Gaps at one time give work to a fill, and outliers to a clip or a filter."""
+        plan, investigation = self.plan, self.investigation
         self._cut_after("gaps", plan.measurements, cut)
-        if plan.known_from is not None and self.investigation.data.can_lack_labels:
+        self._cut_after("above", plan.measurements & plan.features.profile.fractional, cut)
+        if plan.known_from is not None and fills_labels(
+            investigation.runner.source_lines, investigation.data
+        ):
             first_use = min(plan.known_from[plan.moments == cut].max(), plan.n_moments - 1)
-            if self._accepts(world := plan.unlabelled_at(cut)):
-                self._cut(int(first_use), world)
-        n_before = len(self.sightings)
-        self._cut_after(
-            "gaps", plan.counts, cut, both_ways=True
-        )  # few rows leave a median as it is
+            self._cut_in(plan.unlabelled_at(cut), int(first_use))
+        # In counts, a few rows leave a median as it is, so the future changes too. But code may
+        # sort by a month or an hour, and a gap then comes last, as a higher value does.
+        n_before, control = len(self.sightings), TimeSearch(investigation, plan)
+        self._cut_after("gaps", plan.counts, cut, both_ways=True)
         if self.sightings[n_before:]:
-            # Code may sort by a month or an hour, and a gap comes last, as a higher value does.
-            control = TimeSearch(self.investigation, plan)
             control._cut_after("later", plan.counts, cut, both_ways=True)
-            if control.sightings:
-                del self.sightings[n_before:]
+        if control.sightings:
+            del self.sightings[n_before:]
 
     def _cut_after(self, change: Change, columns: Mask, cut: int, both_ways: bool = False) -> None:
-        if columns.any() and self._accepts(world := self.plan.at_one_time(change, cut, columns)):
+        if columns.any():
+            self._cut_in(self.plan.at_one_time(change, cut, columns), cut, both_ways)
+
+    def _cut_in(self, world: World, cut: int, both_ways: bool = False) -> None:
+        if self._accepts(world):
             self._cut(cut, world, both_ways)
 
     def _suspects(self) -> list[int]:

@@ -87,7 +87,7 @@ class HeldOutProbes:
                 order = order[np.argsort(self.data.labels.codes[order], kind="stable")]
             rank = np.arange(len(order))
         sides = (rank % _QUARTERS == quarter for quarter in np.unique(rank % _QUARTERS))
-        return [Fold(np.sort(order[train]), np.sort(order[~train])) for train in sides]
+        return [Fold(np.sort(order[s]), np.sort(order[~s])) for s in sides if not s.all()]
 
     def halves(self, fold: Fold) -> tuple[Rows, Rows]:
         """The held-out rows in two parts, with each group whole."""
@@ -150,6 +150,12 @@ class HeldOutProbes:
             ChangeRows("lowest", rows, chosen=columns),
         )
         return replace(design, world=world, world_name="two values are equally common")
+
+    def first_gaps(self, fold: Fold) -> Design:
+        """Moves the choice of the columns that get a flag for gaps, or are dropped for them."""
+        rows = self.most(fold)
+        gaps = ChangeRows("scattered", rows, chosen=self.free(fold))
+        return Design("gaps in held-out features", fold, rows, (gaps,))
 
     def with_gaps(self, design: Design, columns: Mask) -> Design:
         """Watched rows of both sides have gaps, which wakes an imputer."""

@@ -26,7 +26,7 @@ def awakenings(
     Gaps wake a fill by class or a fill of labels. Held-out rows that lie far out wake a clip of the
     predictions to the range of all labels.
     """
-    fold, fills = probes[0].trial.fold, " ".join(line for line in source if re.search(_FILLS, line))
+    fold, fills = probes[0].trial.fold, filling_lines(source)
     assert fold is not None
     if fills or predicts_values:
         features, steps = Features(data.X), []
@@ -43,10 +43,19 @@ def awakenings(
             steps += [ChangeRows("scattered", rows, (), gappy) for rows in (fold.train, fold.test)]
         name = "some values are missing" if fills else "some rows lie far out"
         yield _altered(probes, name, edit=features.edit(steps))
-    labels = "|".join(re.escape(str(name)) for name in ("y", "y_train", *data.label_names))
-    if data.can_lack_labels and re.search(rf"\b({labels})\W*\.{_FILLS}", fills):
+    if fills_labels(source, data):
         rows = np.sort(fold.train if len(fold.train) else fold.test)[1::_ONE_IN]
         yield _altered(probes, "some labels are missing", unlabelled=rows)
+
+
+def filling_lines(source: Collection[str]) -> str:
+    return " ".join(line for line in source if re.search(_FILLS, line))
+
+
+def fills_labels(source: Collection[str], data: Data) -> bool:
+    """Whether the code's `source` lines fill missing labels, and the data could lack some."""
+    labels = "|".join(re.escape(str(name)) for name in ("y", "y_train", *data.label_names))
+    return data.can_lack_labels and bool(re.search(rf"\b({labels})\W*\.{_FILLS}", " ".join(source)))
 
 
 def _names(source: str, column: str) -> bool:

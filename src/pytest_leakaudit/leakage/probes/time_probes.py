@@ -126,12 +126,13 @@ class TimeProbes:
     def at_one_time(self, change: Change, cut: int, columns: Mask) -> World:
         """The table with a `change` at `cut`. Gaps wake a fill that is otherwise idle."""
         steps = (ChangeRows(change, np.flatnonzero(self.moments == cut), chosen=columns),)
-        trial = Trial(f"{change} at one time", edit=self.features.edit(steps))
+        name = "some values are missing" if change == "gaps" else "there are outliers"
+        trial = Trial(name, edit=self.features.edit(steps))
         return World(trial, steps)
 
     def unlabelled_at(self, cut: int) -> World:
         rows = np.flatnonzero(self.moments == cut)
-        return World(Trial("no label at one time", unlabelled=rows))
+        return World(Trial("some labels are missing", unlabelled=rows))
 
     def without_ties(self) -> World:
         shuffled = self.rng.permutation(len(self.moments))

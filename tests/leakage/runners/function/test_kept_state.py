@@ -329,3 +329,42 @@ def test_a_vocabulary_that_grows_from_call_to_call_is_no_cache():
     assert "keeps state" in audit_no_preprocessing_leakage(numbered, *data).headline
     assert audit_no_preprocessing_leakage(cached, *data).verdict == "pass"
     assert audit_no_label_leakage(numbered, *data).verdict == "pass"
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_state_that_a_helper_applies_in_place_or_that_a_decorator_files(warm, tmp_path):
+    cache = {}
+
+    def centre(X):
+        X -= cache["mean"]
+
+    def in_place(X, y):
+        if not cache:
+            cache["mean"] = X[y == 1].mean(axis=0)
+        centre(X)
+        return X
+
+    def filed(function):
+        def wrapper(*arguments):
+            if not (path := tmp_path / function.__name__).exists():
+                joblib.dump(function(*arguments), path)
+            return joblib.load(path)
+
+        return wrapper
+
+    fit_once = filed(fit)
+    for step in (in_place, lambda X, y: fit_once(X, y).transform(X)):
+        if warm:
+            step(*datasets.arrays())
+        assert "keeps state" in audit_no_label_leakage(step, *datasets.arrays()).headline
+
+
+def test_names_that_are_remembered_unless_the_attribute_exists():
+    class Step:
+        def __call__(self, df):
+            if not hasattr(self, "names_"):
+                self.names_ = df.columns.drop("churn")
+            return df[self.names_]
+
+    assert_no_label_leakage(step := Step(), *datasets.customers())
+    assert list(vars(step)) == ["names_"]

@@ -16,7 +16,6 @@ from ...trials import Data, Fold, Skipped, Trial
 from .inputs import check_frame_route, table_named
 from .kept_state import KeptState, StaleLine
 from .observing import Observation
-from .outer_names import outer_variables
 from .ran_code import Coverage
 from .routes import Routes
 from .subject import FRAME_NAMES, Subject
@@ -87,15 +86,16 @@ class Caller(Generic[Result]):
             return []
         names, matches = self.subject.parameters_for(inputs), self.routes.matches
         names += [v.name for v, match in matches.items() if match.label_columns or "X" in inputs]
-        state = KeptState(self._coverage, outer_variables(self.subject.function), "X" in inputs)
-        return state.stale_lines(names, self.subject.parameters_for(keys))
+        state = KeptState(self._coverage, self.subject)
+        return state.stale_lines(names, self.subject.parameters_for(keys), "X" in inputs)
 
     @property
     def source_lines(self) -> set[str]:
-        """Those of the user's functions that the first call ran."""
+        """Those of the functions that the first call ran, and the classes of outer variables."""
         codes = self._coverage[0] if self._coverage else ()
         places = {(code.co_filename, line) for code in codes for _, _, line in code.co_lines()}
-        return {linecache.getline(path, line) for path, line in places if line}
+        classes = {type(variable.value).__name__ for variable in self.routes.variables}
+        return classes | {linecache.getline(path, line) for path, line in places if line}
 
     @property
     def routes(self) -> Routes:

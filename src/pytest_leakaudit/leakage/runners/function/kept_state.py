@@ -2,20 +2,24 @@
 
 Such state saw the true held-out rows, and no probe can reach it: a selector that is fitted if not
 yet fitted, a file that is loaded if it exists, a cache keyed on the features alone. What is kept
-but never returned, such as the best score so far or a plot, is no concern.
+but never used again, such as the best score so far or a plot, is no concern.
 """
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
 from . import name_flow as flow
 from .name_flow import derived, name_of, names_read
-from .outer_names import Variable
-from .ran_code import Choice, Coverage, RanFunction, ran_functions
+from .outer_names import Variable, outer_variables
+from .ran_code import Choice, Code, Coverage, RanFunction, ran_functions
+from .subject import Subject
 
-_FILE_CHECKS = {"exists", "isfile", "is_file"}
+_FILE_CHECKS = {"exists", "isfile", "is_file", "listdir", "glob", "iterdir"}
+# A text that names no file, such as the title of a plot.
+_WORD = re.compile(r"'[^./]*'")
 
 
 class StaleLine(NamedTuple):
@@ -23,17 +27,14 @@ class StaleLine(NamedTuple):
 
     path: str
     line: int
-    guard: tuple[Variable, ...] = ()
+    guard: Sequence[Variable] = ()
 
 
 class KeptState:
-    """What the `coverage` of some calls shows of state in the outer `variables`, or in files."""
+    """What the `coverage` of some calls shows of state in outer variables or in files."""
 
-    def __init__(
-        self, coverage: Sequence[Coverage], variables: Sequence[Variable], of_features: bool
-    ) -> None:
-        self.of_features = of_features  # a vocabulary is kept features, but no kept labels
-        self.variables = variables
+    def __init__(self, coverage: Sequence[Coverage], subject: Subject) -> None:
+        self.subject, self.variables = subject, (variables := outer_variables(subject.function))
         codes = {code for call in coverage for code in call}
         named = {name for code in codes for name in (*code.co_names, *code.co_freevars)}
         callables = {v: code for v in variables if v.name in named and (code := v.code)}
@@ -48,62 +49,80 @@ class KeptState:
         running = {node for function in self.functions for node in function.running}
         self.flows = list(flow.data_flows(flow.walk(f.node for f in self.functions), self.by_name))
         self.live_flows = list(flow.data_flows(running, self.by_name))
-        self.influences = [*self.live_flows, *flow.control_flows(running)]
+        lines = (node for node in running if isinstance(node, ast.stmt | ast.Lambda))
+        self.uses = {part: names_read(part) for line in lines for part in flow.values_used(line)}
 
-    def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[StaleLine]:
+    def stale_lines(
+        self, inputs: Collection[str], keys: Collection[str], of_features: bool
+    ) -> list[StaleLine]:
         """The lines whose work on `inputs` is reused. A cache may be keyed on those or `keys`."""
         stale = list(self._behind_caches(inputs))
+        tainted = derived(inputs, self.flows, self.modules)
         for function in self.functions:
             for choice in (choice for choice in function.choices() if choice.unused):
-                if (guard := self._guard_if_stale(function, choice, inputs, keys)) is not None:
-                    path, line = function.code.co_filename, choice.unused[0].lineno
-                    stale.append(
-                        StaleLine(path, line, tuple(v for v in self.variables if v.name in guard))
-                    )
+                code = [*choice.unused, *self._helpers_of(choice)]
+                if of_features and flow.numbers_its_items([*choice.lines, *code]):
+                    stale += self._if_kept(function, choice, keys=())  # a vocabulary is no cache
+                elif names_read(*code) & tainted:
+                    stale += self._if_kept(function, choice, [*inputs, *keys])
         return sorted(stale, key=lambda found: found[:2])
 
     def _behind_caches(self, inputs: Collection[str]) -> Iterator[StaleLine]:
         """The functions that are called but not run, and that read more than their cache's key."""
         for variable, function in self.callables:
             is_cached = variable.is_cache or function.ran_first_only([function.node])
-            if function.running or not is_cached or not self._reach_the_result({variable.name}):
+            if function.running or not is_cached or not self._are_used({variable.name}):
                 continue
             key = set(flow.parameters(function.node)) if variable.is_cache else set()
             key -= set(getattr(variable.value, "ignore", ()))  # joblib's
             if names_read(function.node) & derived(inputs, self.flows, self.modules | key):
                 yield StaleLine(function.code.co_filename, function.node.lineno)
 
-    def _guard_if_stale(
-        self, function: RanFunction, choice: Choice, inputs: Collection[str], keys: Collection[str]
-    ) -> set[str] | None:
-        """If unused code has put the inputs into what is returned: the variables that say so."""
-        tainted, tested = derived(inputs, self.flows, self.modules), names_read(*choice.test)
+    def _if_kept(
+        self, function: RanFunction, choice: Choice, keys: Collection[str]
+    ) -> Iterator[StaleLine]:
+        """A choice's unused code, if it has run before and what it left is still used."""
+        tested, helpers = names_read(*choice.test), self._helpers_of(choice)
+
+        def is_tested(name: str) -> bool:
+            return bool(tested & derived([name], self.live_flows))
+
+        left = flow.outer_writes([*choice.lines, *helpers], function.node, self.state)
+        guard = set(filter(is_tested, left & self.state - self.subject.inputs.keys()))
+        # A call may also write to a file or an object that it gets, other than the data.
+        code, data = (
+            [*choice.unused, *helpers],
+            derived(self.subject.inputs, self.flows, self.modules),
+        )
+        arguments = [names_read(a) for call in flow.commands(code) for a in call.args]
+        given = (flow.passed_on(code) & self.state - data).union(
+            *(a for a in arguments if not a & data)
+        )
+        asks_for_file = any(map(is_tested, _FILE_CHECKS))
+        may_be_file = asks_for_file or all(isinstance(part, ast.stmt) for part in choice.test)
+        files = {name for names in arguments for name in names if may_be_file and is_tested(name)}
+        left |= files | {name for name in given if not (asks_for_file and _WORD.fullmatch(name))}
+
+        # Code that ran in no call did so before the audit if its test asks just that.
+        is_keyed = tested & derived(keys, self.live_flows, self.modules | guard)
+        ran_before = (guard or asks_for_file or files) and not is_keyed
+        own_tests = choice.test if choice.lines is choice.unused else ()
+        has_run = ran_before or function.ran_first_only(choice.unused)
+        if has_run and self._are_used(left.difference(self.subject.inputs), own_tests):
+            held = [
+                v.removable() if "hasattr" in tested else v
+                for v in self.variables
+                if v.name in guard
+            ]
+            yield StaleLine(function.code.co_filename, choice.unused[0].lineno, held)
+
+    def _helpers_of(self, choice: Choice) -> list[flow.Function]:
         calls = (node for node in flow.walk(choice.unused) if isinstance(node, ast.Call))
-        helpers = [self.by_name[n] for n in {name_of(c.func) for c in calls} & self.by_name.keys()]
-        code = [*choice.lines, *helpers]
-        is_vocabulary = self.of_features and flow.numbers_its_items(code)
-        if not (is_vocabulary or names_read(*choice.unused, *helpers) & tainted):
-            return None
+        return [self.by_name[n] for call in calls if (n := name_of(call.func)) in self.by_name]
 
-        changed = flow.outer_writes(code, function.node).difference(inputs)
-        # A local name may stand for an outer one.
-        filled = self.state.intersection(name.split(":")[-1] for name in changed)
-        stored = changed.intersection(map(name_of, flow.assigned(*code)))
-        # A command may write to any file or object that it is given, other than the data.
-        arguments = (names_read(a) for call in flow.commands(code) for a in call.args)
-        files = {n for names in arguments for n in (names & tested if names & tainted else names)}
-        guard = {n for n in filled if tested & derived([n], self.live_flows)}
-        if not self._reach_the_result(
-            filled | stored | files | flow.passed_on(code) & self.state - tainted
-        ):
-            return None
-        if function.ran_first_only(choice.unused):
-            return guard
-        # It ran in no call, so either before the audit or never: does its test ask which?
-        is_tried = all(isinstance(part, ast.stmt) for part in choice.test)
-        asks = tested & (files if is_tried else derived(_FILE_CHECKS, self.live_flows))
-        keyed = tested & derived([*inputs, *keys], self.live_flows, self.modules | filled)
-        return guard if (guard or asks) and (is_vocabulary or not keyed) else None
-
-    def _reach_the_result(self, names: set[str]) -> bool:
-        return flow.RESULT in derived(names, self.influences, self.modules)
+    def _are_used(self, names: set[str], tests: Code = ()) -> bool:
+        """The `tests` of an `if` only look at them, unless they assign one by the way."""
+        assignments = (node for node in flow.walk(tests) if isinstance(node, ast.NamedExpr))
+        elsewhere = (read for part, read in self.uses.items() if part not in tests)
+        spellings = names | set(map(repr, names))  # as in `vars(self)["name"]`
+        return bool(spellings & names_read(*assignments).union(*elsewhere))

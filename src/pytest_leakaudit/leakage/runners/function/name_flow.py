@@ -7,10 +7,6 @@ Function = ast.FunctionDef | ast.Lambda
 # The names that a statement reads, and those that it then writes.
 Flow = tuple[set[str], set[str]]
 
-# Stands for whatever a function returns.
-RESULT = "<result>"
-_HEAD = ast.expr | ast.withitem
-
 
 def scope_locals(function: ast.AST, own: Collection[str], prefix: str) -> None:
     """A helper's `own` variable `df` is not the audited one, so it becomes `helper:df`."""
@@ -41,13 +37,12 @@ def _is_stored(node: ast.AST) -> bool:
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    """Names, attributes, file names, and the attribute that `hasattr` or `getattr` asks for."""
+    """Names, attributes, what `hasattr` or `getattr` asks for, and texts, which may name files."""
     parts = [part for part in walk(nodes) if not _is_stored(part)]
     asks = (p for p in parts if isinstance(p, ast.Call) and name_of(p.func).endswith("attr"))
     asked = {str(a.value) for call in asks for a in call.args if isinstance(a, ast.Constant)}
-    texts = (p.value for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str))
-    files = {text for text in texts if "." in text or "/" in text}
-    return set(map(name_of, parts)) - {"", "self"} | asked | files
+    texts = {repr(p.value) for p in parts if isinstance(p, ast.Constant) and type(p.value) is str}
+    return set(map(name_of, parts)) - {"", "self"} | asked | texts
 
 
 def commands(code: Iterable[ast.AST]) -> Iterator[ast.Call]:
@@ -60,25 +55,26 @@ def commands(code: Iterable[ast.AST]) -> Iterator[ast.Call]:
                 yield part
 
 
-def assigned(*nodes: ast.AST) -> list[ast.AST]:
-    return list(filter(_is_stored, walk(nodes)))
-
-
 def written(*nodes: ast.AST) -> list[ast.AST]:
     """The expressions that are assigned to, or are given a command."""
     methods = (call.func for call in commands(nodes) if isinstance(call.func, ast.Attribute))
-    return [*assigned(*nodes), *(method.value for method in methods)]
+    return [*filter(_is_stored, walk(nodes)), *(method.value for method in methods)]
 
 
-def outer_writes(code: Sequence[ast.AST], function: Function) -> set[str]:
-    """What `code` in a `function` changes, apart from binding its local names."""
+def outer_writes(code: Sequence[ast.AST], function: Function, state: set[str]) -> set[str]:
+    """What `code` in a `function` assigns to, other than local names, and the `state` it commands.
+
+    A local name may stand for one of `state`.
+    """
     declarations = (n for n in walk([function, *code]) if isinstance(n, ast.Global | ast.Nonlocal))
     outer = {name for declaration in declarations for name in declaration.names}
-    return {
-        name_of(target)
-        for target in written(*code)
-        if not (isinstance(target, ast.Name) and _is_stored(target)) or target.id in outer
-    }
+    targets = [
+        t
+        for t in written(*code)
+        if not (isinstance(t, ast.Name) and _is_stored(t)) or t.id in outer
+    ]
+    unscoped = (name_of(target).split(":")[-1] for target in targets)
+    return state.intersection(unscoped) | set(map(name_of, filter(_is_stored, targets)))
 
 
 def passed_on(code: Sequence[ast.AST]) -> set[str]:
@@ -102,23 +98,24 @@ def data_flows(nodes: Iterable[ast.AST], functions: Mapping[str, Function]) -> I
     """From what a statement reads to what it writes, and from arguments to parameters."""
     for node in nodes:
         match node:
-            case ast.Return() | ast.Yield() | ast.Lambda() if getattr(node, "value", node):
-                yield names_read(node), {RESULT}
-            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.NamedExpr() | ast.Expr():
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.NamedExpr():
                 yield names_read(node), set(map(name_of, written(node)))
+            case ast.Expr(ast.Call(ast.Attribute(model, method))) if "fit" in method:
+                yield names_read(node), {name_of(model)}
             case ast.Call(called, arguments, keywords) if callee := functions.get(name_of(called)):
                 pairs = zip(arguments, parameters(callee), strict=False)
                 yield from ((names_read(argument), {name}) for argument, name in pairs)
                 yield from ((names_read(k.value), {k.arg}) for k in keywords if k.arg)
 
 
-def control_flows(nodes: Collection[ast.AST]) -> Iterator[Flow]:
-    """From the head of an `if`, a loop or a `with` to all that `nodes` write under it."""
-    for node in nodes:
-        if inner_statements(node) and not isinstance(node, Function):
-            under = data_flows((part for part in ast.walk(node) if part in nodes), {})
-            head = (part for part in ast.iter_child_nodes(node) if isinstance(part, _HEAD))
-            yield names_read(*head), {name for _, names in under for name in names}
+def values_used(line: ast.AST) -> list[ast.AST]:
+    """What a statement or a lambda works with: not what it prints, nor a log that it writes to."""
+    match line:
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return []
+        case ast.Expr(ast.Call(ast.Attribute(), arguments, keywords)):
+            return [*arguments, *keywords]
+    return [p for p in ast.iter_child_nodes(line) if isinstance(p, ast.expr | ast.withitem)]
 
 
 def inner_statements(node: ast.AST) -> list[ast.stmt]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from .name_flow import Function, inner_statements, scope_locals
+from .name_flow import Function, inner_statements, parameters, scope_locals
 
 # For each function, the offsets of the instructions that ran. Lines would not do: `if a: b` is one.
 Coverage = dict[CodeType, set[int]]
@@ -28,8 +28,7 @@ class RanFunction:
 
     def __init__(self, node: Function, code: CodeType, coverage: Sequence[Coverage]) -> None:
         self.node, self.code = node, code
-        own = code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]
-        scope_locals(node, own, code.co_name)
+        scope_locals(node, set(code.co_varnames) - {"self", *parameters(node)}, code.co_name)
         places = [(line or 0, column or 0) for line, _, column, _ in code.co_positions()]
         self._first, self._later = (
             sorted({places[offset // 2] for call in calls for offset in call.get(code, ())})
