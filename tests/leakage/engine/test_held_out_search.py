@@ -197,3 +197,8 @@ def test_flags_for_the_columns_that_have_gaps_when_none_has():
     assert audit_no_preprocessing_leakage(lambda X: flagged(X, X), FRAME).verdict == "fail"
     honest = audit_no_preprocessing_leakage(lambda X, X_train: flagged(X, X_train), FRAME)
     assert honest.verdict == "pass"
+
+
+def test_a_choice_of_columns_by_dtype_is_not_upset_by_gaps():
+    result = audit_no_preprocessing_leakage(lambda X: X.select_dtypes("float"), FRAME)
+    assert result.verdict == "pass"

@@ -153,8 +153,9 @@ class HeldOutProbes:
 
     def first_gaps(self, fold: Fold) -> Design:
         """Moves the choice of the columns that get a flag for gaps, or are dropped for them."""
-        rows = self.most(fold)
-        gaps = ChangeRows("scattered", rows, chosen=self.free(fold))
+        rows, profile = self.most(fold), self.profile
+        keeps_dtype = profile.fractional | profile.gappy | ~profile.numeric
+        gaps = ChangeRows("scattered", rows, chosen=self.free(fold) & keeps_dtype)
         return Design("gaps in held-out features", fold, rows, (gaps,))
 
     def with_gaps(self, design: Design, columns: Mask) -> Design:
