@@ -26,6 +26,11 @@ def survey(rng, n):
     return np.clip(np.round(answers), 1, 5)
 
 
+def questionnaire(rng, n):
+    """Forty such answers, so that some respondents give the top one throughout."""
+    return np.clip(np.round(3.3 + rng.normal(size=(n, 1)) + rng.normal(0, 0.7, (n, 40))), 1, 5)
+
+
 def towns(rng, n):
     """A few large towns and many small ones, each with its coordinates."""
     weights = 1 / np.arange(1, 301)
@@ -53,6 +58,7 @@ COARSE = {
     "one-hot, 10 variables": one_hot(10),
     "20 coin flips": lambda rng, n: rng.random((n, 20)) < 0.5,
     "survey": survey,
+    "questionnaire": questionnaire,
     "towns": towns,
     "rounded": rounded,
     "short texts": short_texts,

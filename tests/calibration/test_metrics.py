@@ -104,6 +104,12 @@ def test_a_certain_miss_leaves_the_slope_alone_and_is_noted(honest, certain):
     assert audit_calibrated([*y, False], [*p, certain]).notes == before.notes == ()
 
 
+def test_a_miss_at_a_clipped_score_is_noted(honest):
+    y, p = honest
+    assert "can set the slope" in audit_calibrated([*y, True], [*p, 1e-7]).notes[0]
+    assert audit_calibrated([*y, False], [*p, 1e-7]).notes == ()
+
+
 def test_metrics_add_up_over_blocks(rng):
     y, p = models.distorted(rng, 50_000, "p + 0.08 sin(4πp)").values()
     result, best = audit_calibrated(y, p), IsotonicRegression().fit_transform(p, y)

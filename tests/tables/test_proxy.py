@@ -126,7 +126,8 @@ def test_one_class_given_away_by_a_flag_but_not_by_a_measurement():
     y = labels("multiclass", rng)
     measured = np.c_[(y == 3) * 9 + rng.normal(size=N)]
     assert "one class stands apart in column 0" in str(assert_no_target_proxy(measured, y))
-    for leak in (y == 3, np.where(y == 3, rng.normal(size=N), np.nan)):
+    refunds = np.where(y == 3, -1, 1) * rng.lognormal(size=N)
+    for leak in (y == 3, np.where(y == 3, rng.normal(size=N), np.nan), refunds):
         result = audit_no_target_proxy(np.c_[measured, leak], y)
         assert (result.columns, result.scores[0].one_class) == ((1,), True)
 

@@ -12,6 +12,8 @@ from .predictions import Predictions
 from .result import CalibrationResult, largest_hidden_error, score_range
 from .sample import FEWEST_EVENTS, SortedSample
 
+_CLIPPED = 1e-6  # libraries clip probabilities at about 1e-7, and a miss there has great leverage
+
 
 def conclude(
     result: CalibrationResult, judgement: Judgement, data: Predictions, overall: SortedSample
@@ -74,6 +76,12 @@ def caveats(result: CalibrationResult, judgement: Judgement, cases: Cases) -> It
         yield (
             f"{counted(misses, 'case')} scored exactly 0 or 1 turned out otherwise; slope, "
             "intercept and citl leave out such scores, which have no logit"
+        )
+    near, far = cases.scores.searchsorted([_CLIPPED, 1 - _CLIPPED])
+    if misses := int(cases.outcomes[low:near].sum() + (~cases.outcomes[far:high]).sum()):
+        yield (
+            f"{counted(misses, 'case')} scored within {_CLIPPED:g} of 0 or 1 turned out otherwise: "
+            "a few such scores can set the slope"
         )
     if not result.findings:
         if n_thin := sum(b.thin and b.count > 0 for b in result.bins):

@@ -32,19 +32,15 @@ def with_donated_cells(table: Table, positions: Sequence[int], donors: Rows) -> 
 def with_columns_of(table: Table, positions: Mapping[int, int], source: Table, rows: Rows) -> Table:
     """A table whose `rows`, which ascend, hold `source`: `positions` maps its columns to those."""
     ours, theirs = list(positions), list(positions.values())
-    same_kind, names = (
-        type(table) is type(source) and len(rows) == n_rows(table),
-        column_names(table),
-    )
+    names = column_names(table)
+    same_kind = type(table) is type(source) and len(rows) == n_rows(table)
     if same_kind and names == column_names(source) and ours == theirs == list(range(len(names))):
         return source
     if sparse.issparse(table):
         own = sparse.csr_array(table)
         columns, order = np.arange(len(names)), np.arange(n_rows(table))
-        columns[ours], order[rows] = (
-            len(names) + np.array(theirs),
-            len(order) + np.arange(len(rows)),
-        )
+        columns[ours] = len(names) + np.array(theirs)
+        order[rows] = len(order) + np.arange(len(rows))
         new = sparse.hstack([own[rows], sparse.csr_array(source)], format="csc")[:, columns]
         return type(table)(sparse.vstack([own, new], format="csr")[order])
     if sparse.issparse(source):
@@ -53,11 +49,8 @@ def with_columns_of(table: Table, positions: Mapping[int, int], source: Table, r
         return _with_cells(table, rows, column(source, theirs[0]))
     if is_frame(table):
         pairs = zip(series_of(table, ours), theirs, strict=True)
-        series = (
-            series_of(source, theirs)
-            if same_kind
-            else [_with_cells(old, rows, column(source, j)) for old, j in pairs]
-        )
+        patched = (_with_cells(old, rows, column(source, j)) for old, j in pairs)
+        series = series_of(source, theirs) if same_kind else patched
         return with_columns(table, (), dict(zip(ours, series, strict=True)))
     values, cells = as_array(table), np.transpose([column(source, j) for j in theirs])
     values = np.array(values, float if _needs_floats(values, cells) else None, order="C")

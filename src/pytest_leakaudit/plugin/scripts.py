@@ -60,9 +60,7 @@ class ScriptCollector:
         collectors = yield
         if file_path.suffix not in _SUFFIXES or _identity(file_path) not in self._scripts:
             return collectors
-        if parent.session.isinitpath(file_path):
-            return [_script_file(parent, file_path)]
-        return []
+        return [_script_file(parent, file_path)] if parent.session.isinitpath(file_path) else []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

@@ -52,11 +52,8 @@ def _more(count: int, words: str) -> list[str]:
 
 def _test_row(test: FailedTest) -> list[str]:
     where = f"<br>{_name(place(test.location))}" if test.location else ""
-    return [
-        f"{_SIGNS['fail']}&nbsp;{_name(test.nodeid)}",
-        test.headline,
-        _prose(test.reason) + where,
-    ]
+    name = f"{_SIGNS['fail']}&nbsp;{_name(test.nodeid)}"
+    return [name, test.headline, _prose(test.reason) + where]
 
 
 def _audit_row(record: Record) -> list[str]:
@@ -68,19 +65,17 @@ def _audit_row(record: Record) -> list[str]:
     finding = [_prose(shortened(line, 300)) for line in lines]
     if record.figure:
         finding.insert(0, f"**{_prose(shortened(record.figure, 200).strip())}**")
-    return [
-        f"{_SIGNS[record.status]}&nbsp;{record.status}",
-        f"{_name(record.nodeid)} {_prose(record.remarks)}".rstrip(),
-        record.kind,
-        "<br>".join(finding),
-        record.duration,
-    ]
+    status = f"{_SIGNS[record.status]}&nbsp;{record.status}"
+    return [status, _test_of(record), record.kind, "<br>".join(finding), record.duration]
 
 
 def _message(record: Record) -> str:
-    test = f"{_name(record.nodeid)} {_prose(record.remarks)}".rstrip()
     text = _escaped(printable(unescaped(shortened(record.text, 2500)), keep="\n"))
-    return f"<details><summary>{test}</summary>\n\n<pre>{text}</pre>\n\n</details>"
+    return f"<details><summary>{_test_of(record)}</summary>\n\n<pre>{text}</pre>\n\n</details>"
+
+
+def _test_of(record: Record) -> str:
+    return f"{_name(record.nodeid)} {_prose(record.remarks)}".rstrip()
 
 
 def _name(text: str) -> str:

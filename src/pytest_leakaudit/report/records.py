@@ -21,7 +21,7 @@ _CAUSES = {
 _LONGEST_ERROR = 300  # enough for a sentence; a longer line is usually printed data
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False)
 class Record:
     """One audit as its `to_dict()` and message have it, with the test that ran it."""
 
@@ -40,21 +40,11 @@ class Record:
     number: int = 1
     out_of: int = 1
 
-    @property
-    def kind(self) -> str:
-        return str(self.result["kind"])
-
-    @property
-    def verdict(self) -> str:
-        return str(self.result["verdict"])
-
-    @property
-    def headline(self) -> str:
-        return str(self.result["headline"])
-
-    @property
-    def notes(self) -> list[str]:
-        return list(self.result["notes"])
+    def __post_init__(self) -> None:
+        self.kind: str = self.result["kind"]
+        self.verdict: str = self.result["verdict"]
+        self.headline: str = self.result["headline"]
+        self.notes: list[str] = self.result["notes"]
 
     @property
     def tolerated(self) -> bool:

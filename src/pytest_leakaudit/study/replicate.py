@@ -121,10 +121,8 @@ def _target(asked: float | None, cells: Cells, runs: list[Json]) -> tuple[float,
             f"the default target would add no zero: {cells.n_zeros / cells.size:.2%} of the cells "
             f"are zero and {room:,} more can be. Pass a target, or a smaller k"
         )
-    usual, highest = (
-        float(sparsity_grid(cells.matrix, 5, _GRID_STOP)[3]),
-        (cells.n_zeros + room) / cells.size,
-    )
+    usual = float(sparsity_grid(cells.matrix, 5, _GRID_STOP)[3])
+    highest = (cells.n_zeros + room) / cells.size
     return min(usual, highest), highest < usual
 
 

@@ -93,9 +93,9 @@ def audit_no_target_proxy(
 ) -> ProxyResult:
     """Check that no one column, nor its missingness, gives the label away.
 
-    A column fails if it predicts the label above `max_score`, or if a gap or a value in it is in
-    most of one class and next to none of the rest. A score that the best of so many columns could
-    reach by luck is inconclusive.
+    A column fails if it predicts the label above `max_score`, or if a gap, a value or a range in it
+    is in most of one class and next to none of the rest. A score that the best of so many columns
+    could reach by luck is inconclusive.
 
     Parameters
     ----------

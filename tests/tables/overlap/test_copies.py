@@ -267,3 +267,16 @@ def test_many_relabelled_copies_of_one_measurement():
     assert_disjoint({"train": train, "test": test})
     leaky = pd.concat([test, flipped(train[:15])])
     assert audit_disjoint({"train": train, "test": leaky}).n_overlapping == 15
+
+
+def test_splits_sorted_by_their_one_measurement_do_not_bear_row_numbers_out():
+    parts = halves(measurements()[["a"]]).items()
+    assert_disjoint({name: df.sort_values("a").assign(row=range(len(df))) for name, df in parts})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_relabelled_copy_in_a_split_of_narrower_floats(dtype):
+    def narrowed(rows):
+        return rows.astype(dict.fromkeys(MEASURED, dtype)) if len(rows) < N / 2 else rows
+
+    check_twins(measurements(), flipped, narrowed)

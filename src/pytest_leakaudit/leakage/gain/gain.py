@@ -66,7 +66,7 @@ def paired_gain(
     `groups` holds a code for each of the user's rows, and `span` is the width of the score's range.
     """
     repeats = _Repeats(score, groups, seed)
-    repeats.add(real, shams)
+    repeats.add([real], shams)
     return repeats.gain(span)
 
 
@@ -79,13 +79,14 @@ class _Repeats:
         self.reals: list[float] = []
         self.row_variance: float | None = None
 
-    def add(self, real: Predicted, shams: Sequence[Predicted]) -> None:
-        shams = [real if _are_alike(real, sham) else sham for sham in shams]
-        a, *b = (_checked(self.score, run) for run in (real, *shams))
+    def add(self, reals: Sequence[Predicted], shams: Sequence[Predicted]) -> None:
+        """Further true runs steady A. The interval keeps the width that it has with one."""
+        shams = [reals[0] if _are_alike(reals[0], sham) else sham for sham in shams]
+        a, b = (np.array([_checked(self.score, run) for run in runs]) for runs in (reals, shams))
         if not self.reals:
-            self.row_variance = self._variance_over_rows([real, *shams])
-        self.reals.append(a)
-        self.gains.append(a - np.array(b))
+            self.row_variance = self._variance_over_rows([reals[0], *shams])
+        self.reals.append(float(a.mean()))
+        self.gains.append(a.mean() - b)
 
     def interval(self, level: float, span: float) -> tuple[float, float] | None:
         """A t-interval over repeats, whose variance is pooled with what the rows and shams imply.
@@ -194,7 +195,7 @@ class Sizer:
             probes = (split.probes(how, number=sham) for sham in range(self.n_shams))
             if shams_matter := shams_matter or any(map(self.predictor.runs.screen, probes)):
                 real, *shams = self._runs(split, how)
-                repeats.add(real, shams)
+                repeats.add([real], shams)
             else:
                 repeats.gains.append(np.zeros(self.n_shams))
             if self.budget is not None and number + 1 >= _FEWEST_REPEATS:
@@ -215,12 +216,7 @@ class Sizer:
         self, reals: Sequence[Sequence[Predicted]], shams: Sequence[Sequence[Predicted]]
     ) -> Gain:
         """For noisy code, from runs already made. Each run holds one entry for each fold."""
-        real, *others = map(self._pooled, reals)
-        self._repeats.add(real, [self._pooled(run) for run in shams])
-        # Further true runs steady A. The interval keeps the width that it has with one.
-        a = np.mean([*self._repeats.reals, *(_checked(self.scorer.score, run) for run in others)])
-        self._repeats.gains[0] += a - self._repeats.reals[0]
-        self._repeats.reals[0] = float(a)
+        self._repeats.add([*map(self._pooled, reals)], [*map(self._pooled, shams)])
         return self._repeats.gain(self.scorer.span)
 
     def _pooled(self, run: Sequence[Predicted | None]) -> Predicted:

@@ -51,7 +51,9 @@ def _judge_tail(values: Array, is_own: Array, sizes: tuple[int, int], by_value: 
         # The class's rows next to the cut and beyond, then those of the rest.
         (a, b), (c, d) = (np.diff(side[[cut, end, -1]]) for side in (own, rest))
         fades = (a - 0.5) * d > _FADING * b * c
-        if not fades and a + b > 0 and _is_one_sided(own[cut], rest[cut], *sizes):
+        # A measurement may set a whole class apart, but not by its sign.
+        is_in_doubt = not fades and (a + b > 0 or cut in natural[:1])
+        if is_in_doubt and _is_one_sided(own[cut], rest[cut], *sizes):
             chance = nchypergeom_fisher.cdf(a, a + b + c + d, a + b, a + c, _FADING)
             if chance < _ALPHA or cut in natural:
                 return np.array([own[cut], rest[cut]])

@@ -120,7 +120,8 @@ class Scan:
         for i in np.flatnonzero(is_weak & given_away.any(axis=1)):
             code = int(np.argmax((marks[i, :, 0] + 1) * given_away[i]))
             (own, rest), size = marks[i, code].tolist(), int(target.counts[code])
-            score, (column, through, values, _) = float(by_class.best[i, code]), batch[i]
+            scores = by_class.best if own > by_class.marked[i, code] else by_class.exact
+            score, (column, through, values, _) = float(scores[i, code]), batch[i]
             shares = (own / size, rest / (len(values) - size)) if own else None
             entry = ColumnScore(column, score, through, True, target.scoring, target.name, shares)
             self._suspects.append((entry, partial(target.proves, values.copy(), code)))
