@@ -370,3 +370,9 @@ def test_the_tail_of_an_honest_measurement_fades_out(measure):
     y = np.arange(N) < 0.85 * N
     results = [audit_no_target_proxy(measure(y, np.random.default_rng(s)), y) for s in range(50)]
     assert [result.scores[0].shares for result in results] == [None] * 50
+
+
+def test_thresholds_that_every_case_must_meet_are_no_proxies():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    assert_no_target_proxy(X, (X > 0).all(axis=1))
+    assert_no_target_proxy(X, (X > 0).any(axis=1))

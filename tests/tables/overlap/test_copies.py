@@ -280,3 +280,17 @@ def test_a_relabelled_copy_in_a_split_of_narrower_floats(dtype):
         return rows.astype(dict.fromkeys(MEASURED, dtype)) if len(rows) < N / 2 else rows
 
     check_twins(measurements(), flipped, narrowed)
+
+
+@pytest.mark.parametrize("fill", [lambda df: df, lambda df: df.fillna(df.mean())])
+def test_rows_whose_readings_are_all_missing_or_filled_in_are_not_copies(fill):
+    table = measurements()
+    table.loc[::25, MEASURED] = np.nan
+    check_twins(fill(table), pd.DataFrame.copy)
+
+
+def test_answers_at_both_ends_of_scales_that_are_partly_reversed_are_not_copies():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        attitude = 1.3 * rng.normal(size=(300, 1)) + rng.normal(0, 0.6, (300, 30))
+        assert_disjoint(halves((3 + attitude * np.tile([1, -1], 15)).round().clip(1, 5)))

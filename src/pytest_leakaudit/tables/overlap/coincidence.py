@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.hashing import Hashes
+from ...core.hashing import MISSING, Hashes
 from ...core.tables import Array, Rows
 from ..sampling import spaced
 from .stacking import StackedTable, is_filled
@@ -20,20 +20,25 @@ _JUDGED_ROWS = 40
 _READ_COLUMNS = 128
 _USED_COLUMNS = 64
 _ENOUGH_PEERS = 3  # fewer rows with a value say nothing of what goes with it
-# Whoever mostly answers 5, and this much more often than others do, is as likely to do so again.
-# No pair of columns shows that. Rows of coin flips seldom stray so far.
-_HABIT = 1.4
+# An answer is a habit if a row gives it to this share of the questions, and this much more often
+# than others do; coin flips seldom stray so far. A row that is mostly one or two such answers, as
+# at the ends of a scale, is far more common than any pair of columns shows.
+_HABITUAL, _MORE_OFTEN = 0.35, 1.4
 _SELDOM = 0.25  # agreeing peers expected by luck; below it, a single one is not taken as a rule
 
 
 class Rarity:
     """Judges rows by some `columns`, against the `distinct` rows of a table.
 
-    A row is too rare when the chance of drawing it is below `limit`.
+    A row is too rare when the chance of drawing it is below `limit`. `repeats` are the rows that
+    equal an earlier one of their own split.
     """
 
-    def __init__(self, table: StackedTable, columns: Rows, distinct: Rows, limit: float) -> None:
+    def __init__(
+        self, table: StackedTable, columns: Rows, distinct: Rows, repeats: Rows, limit: float
+    ) -> None:
         self._table, self._columns, self._distinct = table, columns, distinct
+        self._repeats = spaced(repeats, _JUDGED_ROWS)
         self._log_limit = float(np.log(limit))
         self.closest_call = np.inf  # the log of the factor by which a row was not rare enough
 
@@ -66,8 +71,12 @@ class Rarity:
             read = spaced(np.flatnonzero(is_filled(hashes)), _READ_COLUMNS)
             rows = spaced(self._distinct, _REFERENCE_ROWS // 10)
             sample = _RowSample(self._table, rows, self._columns[read])
+        # Oversampling repeats many different rows. A value that most repeats have fills gaps.
+        n_repeats = np.sum(self._table.cells(self._repeats, sample.columns) == hashes[read], axis=0)
+        is_filler = (hashes[read] == MISSING) | (n_repeats > max(1, len(self._repeats) / 2))
         usual = (np.sum(hashes[read, None] == hashes, axis=1) - 1) / len(hashes)
-        return sample.log_chance(row, hashes[read], usual, self._log_limit) - self._log_limit
+        log_chance = sample.log_chance(row, hashes[read], usual, is_filler, self._log_limit)
+        return log_chance - self._log_limit
 
     @cached_property
     def _sample(self) -> "_RowSample":
@@ -78,10 +87,12 @@ class _RowSample:
     """A sample of distinct rows."""
 
     def __init__(self, table: StackedTable, rows: Rows, columns: Rows) -> None:
-        self._rows, self._hashes = rows, table.cells(rows, columns)
+        self._rows, self.columns, self._hashes = rows, columns, table.cells(rows, columns)
         self._ties: dict[int, tuple[float, Array]] = {}
 
-    def log_chance(self, row: int, hashes: Hashes, usual: Array, enough: float) -> float:
+    def log_chance(
+        self, row: int, hashes: Hashes, usual: Array, is_filler: Array, enough: float
+    ) -> float:
         """The log of the chance of drawing this row; the sum stops once it is below `enough`.
 
         `usual` is the share of the row's own cells that have each value.
@@ -90,17 +101,21 @@ class _RowSample:
         agrees[self._rows == row] = False
         peers = np.count_nonzero(agrees, axis=0)
         share = (peers + 1) / (len(self._rows) + (row not in self._rows))
+        is_habit = usual > np.maximum(_HABITUAL, _MORE_OFTEN * share)
+        habit = sum(dict(zip(hashes[is_habit], usual[is_habit], strict=True)).values())
         explained = np.zeros(len(hashes))
         total = 0.0
         for position in np.argsort(peers, kind="stable")[:_USED_COLUMNS]:
             chance = share[position]
             if peers[position] >= _ENOUGH_PEERS:
-                if usual[position] > max(0.5, _HABIT * chance):
-                    chance = usual[position]
+                if is_habit[position] and habit > 0.5:
+                    chance = max(chance, habit)
                 agreeing = agrees[agrees[:, position]].sum(axis=0)
                 # Among a few peers, one often agrees by luck with a value that is rare otherwise.
                 lucky = (agreeing == 1) & (share * peers[position] < _SELDOM)
                 implied = np.where(lucky, 0, agreeing / peers[position])
+            elif is_filler[position]:
+                continue
             else:
                 lone_chance, implied = self._from_ties(position)
                 chance = min(chance, lone_chance) if peers[position] == 0 else chance

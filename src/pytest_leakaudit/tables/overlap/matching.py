@@ -46,6 +46,11 @@ class RowMatch:
         return np.asarray(self.first == self.table.rows)
 
     @cached_property
+    def repeats(self) -> Rows:
+        """The rows whose first is in their own split."""
+        return np.flatnonzero(~self.shared & ~self.is_first)
+
+    @cached_property
     def n_equal(self) -> Rows:
         """For a row that is the first of its kind, how many there are."""
         return np.bincount(self.first, minlength=len(self.first))
@@ -66,7 +71,7 @@ class RowMatch:
     def too_rare(self, alpha: float) -> Array:
         """The shared rows whose values are too rare to be met twice."""
         distinct, limit = np.flatnonzero(self.is_first), alpha / self.table.n_pairs
-        self._rarity = Rarity(self.table, self.columns, distinct, limit)
+        self._rarity = Rarity(self.table, self.columns, distinct, self.repeats, limit)
         leaders = np.flatnonzero(np.bincount(self.first[self.shared]))
         rare = leaders[self._rarity.too_rare(leaders, self.n_equal[leaders])]
         return np.asarray(self.shared & np.isin(self.first, rare))
@@ -113,6 +118,5 @@ class RowMatch:
         """Whether the shared rows that `too_rare` left unproven still allow a pass."""
         if self._rarity is None:
             return len(self.columns) > 0 and not self.shared.any()
-        repeats_within = np.any(~self.shared & ~self.is_first)
-        doubt = _CLOSE_CALL if repeats_within else _CLOSE_CALL_IF_UNIQUE
+        doubt = _CLOSE_CALL if len(self.repeats) else _CLOSE_CALL_IF_UNIQUE
         return bool(self._rarity.closest_call >= np.log(doubt) and self._rarity.tells_rows_apart())

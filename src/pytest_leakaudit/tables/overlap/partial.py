@@ -146,7 +146,8 @@ def same_content(whole: RowMatch, roles: IdColumns) -> Iterator[tuple[str, Rows]
             leaders = np.unique(match.first[proven])
             rows = np.union1d(spaced(np.flatnonzero(match.is_first), _REFERENCE_TEXTS), leaders)
             words = StackedTable({"words": word_table(table.texts[position].cells[rows])})
-            rarity = Rarity(words, words.columns, words.rows, ALPHA_PARTIAL / table.n_pairs)
+            limit = ALPHA_PARTIAL / table.n_pairs
+            rarity = Rarity(words, words.columns, words.rows, words.rows[:0], limit)
             rare = rarity.too_rare(rows.searchsorted(leaders), match.n_equal[leaders])
             proven &= np.isin(match.first, leaders[rare])
         ground = f"the same {'file' if kind == 'file' else 'text'} in {table.named([position])}"

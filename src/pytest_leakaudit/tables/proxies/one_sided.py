@@ -19,6 +19,9 @@ _AUC_OF_A_RANGE = 0.7  # marking half of a class gives 0.75, less the noise of t
 # A tail fades out if the class has three times the odds among the next fifth of the rest; honest
 # measurements have more. To stop short, Fisher's exact test must rule that out.
 _NEXT_ROWS, _FADING, _ALPHA = 0.2, 3, 0.005
+# A threshold that every case must meet, such as an age, also leaves a range to the other rows. With
+# two such conditions that is about two thirds of them.
+_MOST_OF_A_MAJORITY = 0.75
 # A natural cut was not sought among the labels, and needs no such proof beside so many other rows.
 _ENOUGH_IF_NATURAL = 30
 
@@ -53,6 +56,8 @@ def _judge_tail(values: Array, is_own: Array, sizes: tuple[int, int], by_value: 
         fades = (a - 0.5) * d > _FADING * b * c
         # A measurement may set a whole class apart, but not by its sign.
         is_in_doubt = not fades and (a + b > 0 or cut in natural[:1])
+        if sizes[0] > sizes[1]:
+            is_in_doubt &= own[cut] > _MOST_OF_A_MAJORITY * sizes[0]
         if is_in_doubt and _is_one_sided(own[cut], rest[cut], *sizes):
             chance = nchypergeom_fisher.cdf(a, a + b + c + d, a + b, a + c, _FADING)
             if chance < _ALPHA or cut in natural:
