@@ -42,9 +42,11 @@ def match_rows(table: StackedTable, columns: Rows) -> tuple[RowMatch, list[RowMa
     is_fine = _variety(thirds[1]) == 1
     rounded = RowMatch(table.rounded(_TRUSTED_BITS), dealt[0] if is_fine else columns)
     if is_fine and rounded.is_first.all():
-        whole.first, thirds = table.rows, thirds[1:]
+        whole.first = table.rows
     else:
         whole.hashes = thirds[0].hashes + thirds[1].hashes + thirds[2].hashes
+    if is_fine and not np.any(rounded.shared & ~whole.shared):
+        thirds = thirds[1:]
     # Where even a sample of a tall table is mostly repeats, a sort would be wasted.
     least = 0.5 if table.n_rows >= _SAMPLE_ROWS else 0
     return whole, [t for t in thirds if len(t.columns) and _variety(t) >= least], rounded
