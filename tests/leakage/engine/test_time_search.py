@@ -130,3 +130,13 @@ def test_a_clip_that_no_value_reaches(limit, verdict):
         return X.assign(price=X.price.clip(upper=limit(X.price)))
 
     assert audit_no_lookahead(step, SALES, "sold", time="day").verdict == verdict
+
+
+@pytest.mark.parametrize(("centred", "verdict"), [(False, "pass"), (True, "fail")])
+def test_code_may_rely_on_a_table_being_sorted_by_a_numbered_store(centred, verdict):
+    stores = SALES.assign(store=np.arange(600) % 2).sort_values(["store", "day"], ignore_index=True)
+
+    def step(X):
+        return X.assign(mean=X.groupby("store").price.rolling(5, center=centred).mean().to_numpy())
+
+    assert audit_no_lookahead(step, stores, "sold", time="day").verdict == verdict

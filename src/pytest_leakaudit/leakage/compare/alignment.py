@@ -157,7 +157,7 @@ def _may_come_from(values: Array, source: Array) -> bool:
     return all(value != value or value in source for value in values[:: len(values) // 4 + 1])
 
 
-def tells_rows_apart(values: Array) -> bool:
+def _tells_rows_apart(values: Array) -> bool:
     sample = _sample(values)
     return len(sample) >= _VARIED and _variety(sample) == len(sample)
 
@@ -182,7 +182,7 @@ def _by_key(pairs: list[Pair], expected: Rows, units: Rows | None = None) -> Ali
     key = None
     for values, source in pairs:
         whole = key is None and len(values) == len(expected)
-        if whole and tells_rows_apart(values) and same_values(values, source[expected]):
+        if whole and _tells_rows_apart(values) and same_values(values, source[expected]):
             return Alignment(expected, np.ones(len(values), dtype=bool))
         joined = [_hashes(values), _hashes(source[expected])]
         joined = joined if key is None else list(map(combine, zip(key, joined, strict=True)))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ...core.blocks import with_columns
 from ...core.lending import TALL
@@ -14,7 +13,6 @@ from ...core.tables import (
     Rows,
     Table,
     as_array,
-    column,
     column_names,
     copy_table,
     index_of,
@@ -25,16 +23,13 @@ from ...core.tables import (
     series_of,
 )
 from ..trials import Data, Mask, Output, Part, Trial
-from .alignment import Alignment, align_rows, columns_of, same_values, tells_rows_apart
+from .alignment import Alignment, align_rows, columns_of, same_values
 from .cells import EXACT, ROWS, Precision, differing_columns
 from .returned_labels import ReturnedLabels
 from .signatures import Signatures, signatures
 
 # A part's name, and a column of it.
 Key = tuple[str, Hashable]
-
-# Columns tried as proof that no row moved; failing that, the rows are aligned in full.
-_ANCHORS = 4
 
 
 @dataclass(frozen=True)
@@ -167,23 +162,14 @@ class _PartPair:
 
     def _all_rows(self) -> list[Hashable]:
         unmoved = _same_index(self.x.table, self.y.table) and self._has_plain_labels()
-        if unmoved and (not self.in_place or self._has_anchor()):
-            return self.in_place
+        if unmoved and not self.in_place:
+            return []
         if self.left is not None and self.right is not None:
             everything = np.ones(self.comparer.data.n_rows, dtype=bool)
             differing = self._aligned(self.left, self.right, everything, None)
             if not differing or (self.left.is_certain and self.right.is_certain):
                 return differing
         return self._by_position()
-
-    def _has_anchor(self) -> bool:
-        """Whether an unchanged column of distinct values shows that no row has moved."""
-        table = self.x.table
-        if ROWS in self.in_place or sparse.issparse(table):
-            return False
-        changed = self.left_out.union(self.in_place)
-        unchanged = [j for j, name in enumerate(column_names(table)) if name not in changed]
-        return any(tells_rows_apart(column(table, j)) for j in unchanged[:_ANCHORS])
 
     def _stayed(self, watched: Mask) -> bool:
         """Whether the watched rows are where and what they were, which spares aligning `y`."""

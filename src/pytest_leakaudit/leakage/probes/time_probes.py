@@ -46,19 +46,24 @@ class TimeProbes:
         self.features = Features(data.X)
         profile = self.features.profile
         # Whether each column ever rises or falls from one time to a later one: a clock does not.
-        rises, falls = np.zeros((2, len(profile.varies)), dtype=bool)
+        rises, falls, keys = np.zeros((3, len(profile.varies)), dtype=bool)
         sample = np.argsort(moments, kind="stable")[:: len(moments) // _SAMPLE + 1]
+        restarts = np.diff(moments) < 0
         for positions, values in self.features.matrices():
             before, after = values[sample[:-1]], values[sample[1:]]
             rises[positions] = (after > before).any(axis=0)
             falls[positions] = (after < before).any(axis=0)
-        self.changeable = rises | ~falls  # raised, a countdown would run backwards
+            if 0 < restarts.mean() < 0.5:  # a key changes mostly where time starts anew
+                changes = values[1:] != values[:-1]
+                keys[positions] = changes[restarts].sum(axis=0) > 2 * changes[~restarts].sum(axis=0)
         self._wanders = rises & falls
-        self.measurements = profile.measured & rises & falls
-        self.counts = profile.numeric & ~profile.measured & rises & falls  # or codes, or months
-        # A later row that took another store's name might stand before that store's past.
-        if np.any(np.diff(moments) < 0):
-            self.changeable &= profile.numeric | ~profile.discrete
+        self._raisable = rises | ~falls  # raised, a countdown would run backwards
+        self.measurements = profile.measured & self._wanders
+        self.counts = profile.numeric & ~profile.measured & self._wanders  # or codes, or months
+        # A later row that took another store's name might stand before that store's past, and code
+        # may rely on the rows of each store being together.
+        keys |= ~profile.numeric & restarts.any()
+        self.changeable = self._raisable & ~(keys & profile.discrete)
 
     def truncated(self, cut: int, world: World) -> Probe:
         """The table as it stood at `cut`, with other values for the labels not known by then."""
@@ -97,7 +102,7 @@ class TimeProbes:
         """As many later rows as there are, but with new keys, and values far from any true one."""
         rows, numeric = np.flatnonzero(self.moments > cut), self.features.profile.numeric
         steps = (
-            ChangeRows("above", rows, chosen=self.changeable | ~numeric),
+            ChangeRows("above", rows, chosen=self._raisable | ~numeric),
             ChangeRows("below", rows[-1:], chosen=self._wanders & ~self.counts),
             *world.steps,
         )

@@ -320,11 +320,11 @@ def test_remembered_names_of_columns_pass_unless_the_data_chose_them(audit):
 
 def test_a_vocabulary_that_grows_from_call_to_call_is_no_cache():
     def coding(code):
-        return lambda df: df.assign(city=[code(city) for city in df["city"]])
+        return lambda df: df.assign(city=[code(str(city)) for city in df["city"]])
 
     vocabulary, cache = {}, {}
     numbered = coding(lambda city: vocabulary.setdefault(city, len(vocabulary)))
-    cached = coding(lambda city: cache.setdefault(city, len(str(city))))
+    cached = coding(lambda city: cache.setdefault(city, len(city)))
     data = datasets.customers()
     assert "keeps state" in audit_no_preprocessing_leakage(numbered, *data).headline
     assert audit_no_preprocessing_leakage(cached, *data).verdict == "pass"

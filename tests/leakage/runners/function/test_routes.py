@@ -1,11 +1,14 @@
 """The audited data, read from outside the arguments, follows each probe."""
 
+import copy
 import functools
+import pickle
 import random
 import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -452,3 +455,21 @@ def test_a_table_with_too_many_cells_to_hash_is_matched_by_columns(monkeypatch):
     whole = datasets.arrays()[0]
     monkeypatch.setattr(recognition, "_MOST_CELLS", 2 * len(whole))
     assert audit_no_preprocessing_leakage(lambda X: X * whole.mean(), whole[::2]).verdict == "fail"
+
+
+@functools.cache
+def factor():
+    return 2
+
+
+def test_a_cached_function_can_still_be_copied_and_pickled(tmp_path):
+    summed = joblib.Memory(tmp_path, verbose=0).cache(np.cumsum)
+
+    def step(X, y):
+        for cached in (factor, summed):
+            assert callable(copy.deepcopy(cached))
+            assert callable(pickle.loads(pickle.dumps(cached)))
+        factor.cache_info()
+        return summed(X, axis=1) * factor()
+
+    assert audit_no_label_leakage(step, *datasets.arrays()).verdict == "pass"

@@ -1,5 +1,6 @@
 """A light trace of a call, for what its output cannot show."""
 
+import copy
 import inspect
 import sys
 from collections import Counter, defaultdict
@@ -25,6 +26,16 @@ from .recognition import could_be_data, recognise
 _MOST_VISITS = 20
 
 
+class _Watched(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """A cached function in disguise, which the user's code may still copy or send to a worker."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.__wrapped__.__reduce_ex__(protocol)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return copy.deepcopy(self.__wrapped__, memo)
+
+
 @dataclass(eq=False)
 class Observation:
     """What a call did with data of `length` rows."""
@@ -41,9 +52,7 @@ class Observation:
         self._visits: Counter[tuple[int, int | None]] = Counter()
         with ExitStack() as stack:
             for cache in (v for v in variables if v.is_cache and callable(v.value)):
-                stack.enter_context(
-                    cache.bound_to(wrapt.FunctionWrapper(cache.value, self._cached))
-                )
+                stack.enter_context(cache.bound_to(_Watched(cache.value, self._cached)))
             stack.callback(sys.settrace, sys.gettrace())
             sys._getframe().f_trace_opcodes = True  # Python 3.12 sends none unless asked beforehand
             sys.settrace(self._on_call)
