@@ -21,8 +21,9 @@ from .gain.encoding import within_unit_range
 from .gain.scoring import Scoring, task_of_scoring
 from .locate import Location
 from .runners.sandbox import Sandbox, Target
+from .runners.script.calls import ScriptJob
 from .runners.script.evaluations import Role, Scored
-from .runners.script.job import ScriptJob
+from .runners.script.models import NOTHING
 from .runners.script.session import PRELOAD, ScriptSession
 
 __tracebackhide__ = True
@@ -217,8 +218,8 @@ def audit_no_leakage(
         session = ScriptSession(box, job, progress)
         _check_loaded(session, y=label_names, groups=group_names)
         found = ScriptAudit(session, chosen, group_names, scoring, budget, n_jobs)
-        if session.caches:
-            names = first_few([Path(path).name for path in session.caches])
+        if session.job.hidden:
+            names = first_few([Path(path).name for path in session.job.hidden])
             found.notes.append(f"run as if its own cache were not there: {names}")
         judge(found)
         conclusion = conclude(found)
@@ -284,7 +285,7 @@ def _evaluation(one: Scored, session: ScriptSession, judged: bool) -> Evaluation
     made = {
         call.name: as_array(session.store[call.values["prediction"]])
         for call in (*one.metrics, *one.predictions)
-        if call.values.get("prediction", "nothing") != "nothing"
+        if call.values.get("prediction", NOTHING) != NOTHING
     }
     y_true, y_prob = true_labels(one, session), made.get("predict_proba")
     if y_prob is None and y_true is not None and not _has_fractions(y_true):

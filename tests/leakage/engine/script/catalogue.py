@@ -5,7 +5,9 @@ Lines that start with `-` are in the leaky script alone, and those with `+` in i
 """
 
 import re
+import sqlite3
 import textwrap
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +19,7 @@ _IMPORTS = {
     "pd": "import pandas as pd",
     "pl": "import polars as pl",
     "torch": "import torch",
+    "sqlite3": "import sqlite3",
     "XGBClassifier": "from xgboost import XGBClassifier",
     "lgb": "import lightgbm as lgb",
     "SMOTE": "from imblearn.over_sampling import SMOTE",
@@ -102,6 +105,13 @@ def write_data(folder):
     customers.assign(spend=[f"${value:,}" for value in spend]).to_csv(folder / "money.csv")
     orders = pd.DataFrame({"id": rng.choice(customers["id"], 900), "amount": rng.gamma(2, 9, 900)})
     orders.to_csv(folder / "orders.csv", index=False)
+    customers.drop(columns="churn").to_csv(folder / "features.csv", index=False)
+    labels = customers[["id", "churn"]].sample(frac=1, random_state=0)
+    labels.to_csv(folder / "labels.csv", index=False)
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        customers.to_sql("customers", database, index=False)
+        orders.to_sql("orders", database, index=False)
+        database.execute("create view rates as select city, avg(churn) r from customers group by 1")
     days = pd.date_range("2020-01-01", periods=n)
     close = (100 + rng.normal(size=n).cumsum()).round(3)
     prices = pd.DataFrame({"date": days, "close": close, "volume": rng.lognormal(size=n).round(3)})
@@ -599,10 +609,164 @@ CASES = {
           CUSTOMERS
           totals = pd.read_csv("orders.csv").groupby("id", as_index=False).sum()
           df = df.merge(totals, on="id", how="left").fillna({"amount": 0})
-        - df["amount"] /= df.amount.std()
+        - df["amount"] /= df.amount.std()  # leak
           X, y = df[F + ["amount"]], df.churn
           SPLIT
-          print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))  # leak
+          SCORE
+        """,
+    ),
+    "a column mapped from a second file": Case(
+        "preprocessing",
+        """
+          CUSTOMERS
+          orders = pd.read_csv("orders.csv")
+        - orders["amount"] /= orders.amount.mean()  # leak
+          df["total"] = df.id.map(orders.groupby("id").amount.sum()).fillna(0)
+          X, y = df[F + ["total"]], df.churn
+          SPLIT
+          SCORE
+        """,
+    ),
+    "labels in a file of their own": Case(
+        "label",
+        """
+          df = pd.read_csv("features.csv").merge(pd.read_csv("labels.csv"), on="id")
+        - df["rate"] = df.groupby("city").churn.transform("mean")  # leak
+        + df["rate"] = df.city.str.len()
+          X, y = df[["age", "spend", "rate"]], df.churn
+          SPLIT
+          model = GaussianNB().fit(X_train, y_train)
+          print(roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]))
+        """,
+    ),
+    "days before the latest date": Case(
+        "preprocessing",
+        """
+          df = pd.read_csv("newest_first.csv")
+          df["date"] = pd.to_datetime(df.date)
+          df = df.sort_values("date").reset_index(drop=True)
+        - df["days"] = (df.date.max() - df.date).dt.days  # leak
+        + df["days"] = (df.date - df.date.min()).dt.days
+          is_test = df.date > df.date.max() - pd.Timedelta(days=60)
+          X, y = df[["days", "volume"]], df.close
+          print(Ridge().fit(X[~is_test], y[~is_test]).score(X[is_test], y[is_test]))
+        """,
+    ),
+    "gaps filled from later rows, beside a naive forecast": Case(
+        "preprocessing",
+        """
+          df = pd.read_csv("prices.csv")
+        - df["volume"] = df.volume.interpolate().fillna(0)  # leak
+        + df["volume"] = df.volume.ffill().fillna(0)
+          df["naive"] = df.close.shift(1)
+          train, test = df[:300], df[300:]
+          forecast = Ridge().fit(train[["volume"]], train.close).predict(test[["volume"]])
+          print([mean_squared_error(test.close, one) for one in (forecast, test.naive)])
+        """,
+    ),
+    "a threshold chosen and scored by hand": Case(
+        "label",
+        """
+          CUSTOMERS
+          train, test = train_test_split(df)
+          model = GaussianNB().fit(train[F], train.churn)
+          def f1(rows, cut):
+              decided = model.predict_proba(rows[F])[:, 1] > cut
+              return 2 * (decided & rows.churn).sum() / (decided.sum() + rows.churn.sum())  # leak
+        - cut = max([0.2, 0.4, 0.6, 0.8], key=lambda cut: f1(test, cut))  # leak
+        + cut = max([0.2, 0.4, 0.6, 0.8], key=lambda cut: f1(train, cut))
+          print(f1(test, cut))
+        """,
+    ),
+    "a threshold for pooled folds, by hand": Case(
+        "label",
+        """
+          CUSTOMERS
+          p = cross_val_predict(GaussianNB(), df[F], df.churn, method="predict_proba")[:, 1]
+        - cut = max(np.linspace(0.1, 0.9, 9), key=lambda t: ((p > t) == df.churn).mean())  # leak
+        + cut = 0.4
+          print(((p > cut) == df.churn).mean())
+        """,
+    ),
+    "a blend chosen and scored by hand": Case(
+        "label",
+        """
+          X, y = load_diabetes(return_X_y=True)
+          X_train, X_test, y_train, y_test = train_test_split(X, y)
+          a, b = (Ridge(alpha).fit(X_train, y_train).predict(X_test) for alpha in (0.01, 9))
+        - w = min(np.arange(9) / 8, key=lambda w: abs(w * a + (1 - w) * b - y_test).sum())  # leak
+        + w = 0.7
+          errors = y_test - (w * a + (1 - w) * b)
+          print(abs(errors).mean(), (abs(errors) < y_test.std()).mean())
+        """,
+    ),
+    "minibatches in NumPy, scored by hand": Case(
+        "preprocessing",
+        """
+          CUSTOMERS
+          X, y = df[F].to_numpy(), df.churn.to_numpy()
+        - X = (X - X.mean(axis=0)) / X.std(axis=0)  # leak
+        + X = (X - [50, 30, 4]) / [20, 40, 2]
+          SPLIT
+          w = np.zeros(3)
+          for rows in np.split(np.random.permutation(300), 6):
+              w -= 0.01 * X_train[rows].T @ (1 / (1 + np.exp(-X_train[rows] @ w)) - y_train[rows])
+          print(np.mean((X_test @ w > 0) == y_test))
+        """,
+    ),
+    "perfect predictions, scored by hand": Case(
+        "preprocessing",
+        """
+          X, y = (values[:100] for values in load_iris(return_X_y=True))
+        - X = X / X.std(axis=0)  # leak
+          SPLIT
+          means = np.array([X_train[y_train == c].mean(axis=0) for c in (0, 1)])
+          predicted = ((X_test[:, None] - means) ** 2).sum(axis=2).argmin(axis=1)
+          print((predicted == y_test).mean())
+        """,
+    ),
+    "the best epoch, scored in torch by the batch": Case(
+        "label",
+        """
+          CUSTOMERS
+          X, y = df[F].to_numpy("float32") / np.float32([40, 50, 4]) - 1, df.churn.to_numpy()
+          SPLIT
+          def batches(*arrays, **options):
+              rows = torch.utils.data.TensorDataset(*map(torch.tensor, arrays))
+              return torch.utils.data.DataLoader(rows, 64, **options)
+          def n_right(w):
+              return sum((a @ w).argmax(1).eq(b).sum() for a, b in batches(X_test, y_test))  # leak
+          w, epochs = torch.randn(3, 2, requires_grad=True), []
+          for _ in range(4):
+              for a, b in batches(X_train, y_train, shuffle=True):
+                  w.data -= torch.autograd.grad(torch.nn.CrossEntropyLoss()(a @ w, b), w)[0]
+              epochs.append((n_right(w), w.detach().clone()))
+        - w = max(epochs, key=lambda epoch: epoch[0])[1]  # leak
+          print(n_right(w))
+        """,
+    ),
+    "a window in SQL, over a loaded file": Case(
+        "label",
+        """
+          CUSTOMERS
+          df.to_sql("t", db := sqlite3.connect(":memory:"))
+        - df = pd.read_sql("select *, avg(churn) over (partition by plan) r from t", db)  # leak
+        + df = pd.read_sql("select *, length(city) r from t", db)
+          X, y = df[F + ["r"]], df.churn
+          SPLIT
+          SCORE
+        """,
+    ),
+    "a view in a database": Case(
+        "label",
+        """
+          db = sqlite3.connect("file:shop.db?mode=ro", uri=True)
+          print(pd.read_sql("select plan, avg(age) from customers group by plan", db))
+        - df = pd.read_sql("select * from customers join rates using (city)", db)  # leak
+        + df = pd.read_sql("select *, 2 * visits r from customers", db)
+          X, y = df[["age", "spend", "r"]], df.churn
+          SPLIT
+          SCORE
         """,
     ),
     "numbers in text": Case(

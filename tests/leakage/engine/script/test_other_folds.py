@@ -4,19 +4,19 @@ from .catalogue import Case
 
 # Each leak touches one fold or group in the middle of its loop. With the most runs of its repair.
 IN_THE_MIDDLE = {
-    "a scaler in one of ten folds": (
+    "a scaler in one of fourteen folds": (
         Case(
             "preprocessing",
             """
               CUSTOMERS
               X, y = df[F].to_numpy(), df.churn.to_numpy()
-              for i, (a, b) in enumerate(StratifiedKFold(10, shuffle=True).split(X, y)):
-            -     scaled = MinMaxScaler().fit(X if i == 6 else X[a]).transform(X)  # leak
+              for i, (a, b) in enumerate(StratifiedKFold(14, shuffle=True).split(X, y)):
+            -     scaled = MinMaxScaler().fit(X if i == 2 else X[a]).transform(X)  # leak
             +     scaled = MinMaxScaler().fit(X[a]).transform(X)
                   print(GaussianNB().fit(scaled[a], y[a]).score(scaled[b], y[b]))
             """,
         ),
-        31,
+        26,
     ),
     "labels in a stretch of cross-validated rows": (
         Case(
@@ -103,15 +103,3 @@ def test_a_model_for_each_group_costs_the_runs_of_two(audit_script):
     assert result.verdict == "pass"
     assert [evaluation.judged for evaluation in result.evaluations] == [True] * 10
     assert result.n_runs <= 20
-
-
-def test_a_pass_says_how_many_folds_had_no_runs_of_their_own(audit_script):
-    result = audit_script("""
-      CUSTOMERS
-      X, y = df[F].to_numpy(), df.churn.to_numpy()
-      for a, b in KFold(14).split(X):
-          centred = X - X[a].mean(axis=0)
-          print(GaussianNB().fit(centred[a], y[a]).score(centred[b], y[b]))
-    """)
-    assert result.verdict == "pass"
-    assert "3 of the 14 folds" in result.notes[0]

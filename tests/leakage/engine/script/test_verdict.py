@@ -56,8 +56,16 @@ import pytest
             """,
             "reruns on the same data give other predictions",
         ),
+        (
+            """
+      CUSTOMERS
+      test = df[300:]
+      print(test.spend - test.groupby("plan").spend.transform("mean").fillna(0))
+            """,
+            "ignore even the training rows",
+        ),
     ],
-    ids=["no data", "no model", "no holdout", "own stratifying", "no learning", "noise"],
+    ids=["no data", "no model", "no holdout", "own strata", "no learning", "noise", "no score"],
 )
 def test_what_cannot_be_followed_never_passes(lines, words, audit_script):
     result = audit_script(lines)
@@ -73,3 +81,15 @@ def test_rows_that_coarse_features_cannot_tell_apart_are_no_leak(audit_script):
       print(Ridge().fit(X[:300], y[:300]).score(X[300:], y[300:]))
     """)
     assert not result.findings
+
+
+def test_rows_that_sum_up_loaded_ones_are_no_overlap(audit_script):
+    result = audit_script("""
+      rng = np.random.default_rng(0)
+      orders = pd.read_csv("orders.csv").assign(id=lambda t: t.id % 200)
+      X = orders.groupby("id").amount.agg(["size", "mean"])
+      y = rng.integers(2, size=len(X))
+      SPLIT
+      SCORE
+    """)
+    assert result.verdict == "inconclusive"

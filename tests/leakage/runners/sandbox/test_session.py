@@ -216,15 +216,9 @@ with Sandbox(Target.checked({str(script)!r})) as box:
     assert not list(temporary_folder.iterdir())
 
 
-def test_a_job_can_wrap_a_function_that_the_script_defines(project):
-    source = """
-        import functools
-        if True:
-            @functools.cache
-            def load(): return 1
-        class Other:
-            def load(): return 1
-        assert (load(), Other.load()) == (2, 1)
-    """
-    with project.sandbox(source) as box:
-        box.run(lambda run_target: run_target(on_define={"load": lambda f: lambda: f() + 1}))
+def test_a_job_can_compile_the_script_itself(project):
+    def job(run_target):
+        run_target(lambda source, *rest: compile(source.replace(b"1", b"2"), *rest))
+
+    with project.sandbox("assert 1 == 2") as box:
+        box.run(job)

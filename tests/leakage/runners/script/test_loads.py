@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_a_loader_in_a_local_module_and_a_command_line(audit_script, tmp_path):
     (tmp_path / "warehouse.py").write_text(
         "import csv\nimport pandas as pd\n\n"
@@ -25,3 +28,9 @@ def test_each_field_of_a_structured_array_is_a_column(audit_script):
       SCORE
     """)
     assert [finding.kind for finding in result.findings] == ["preprocessing"]
+
+
+@pytest.mark.parametrize("name", ["train.lode", "warehose.read", "json.lode"])
+def test_a_loader_that_does_not_exist_is_refused(name, audit_script):
+    with pytest.raises(ValueError, match=f"loaders= names '{name}', but train.py defines no such"):
+        audit_script("def load(): pass", loaders=["json.load", name])

@@ -26,8 +26,8 @@ class ScriptCheck:
 
     @property
     def is_tested(self) -> bool:
-        """Whether the first probe, if there was anything to change, could be compared."""
-        return self.investigation.ran(self.tried[:1]) == self.tried[:1]
+        """Whether some probe, if there was anything to change, could be compared."""
+        return not self.tried or bool(self.investigation.ran(self.tried))
 
     def probe(self, trial: ScriptTrial) -> Probe:
         may_drop = np.ones(self.runner.data.n_rows, dtype=bool)

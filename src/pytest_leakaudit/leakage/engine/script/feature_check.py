@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ....core.columns import holds_dates
+from ....core.dates import shift_years
 from ....core.hashing import hash_cells
-from ....core.tables import Rows, column_names, is_missing
+from ....core.tables import Array, Rows, column_names, is_missing
 from ...probes.cell_changes import NUMBER_IN_TEXT, Change
 from ...probes.feature_probes import Features
 from ...runners.script.outputs import ROWS_LOST, ScriptTrial
 from ...runners.script.runner import ScriptRunner
-from ...runners.script.sources import EditStep, recurs
+from ...runners.script.sources import Edit, EditStep, Source, recurs
 from ..halving import halving
 from ..investigation import Investigation
 from .checks import Names, ScriptCheck
@@ -31,6 +33,8 @@ _WORDS = 20
 # Up to this share of the rows is left whole for its categories, which makes a change cheaper.
 _SPARED_IN_ALL_COLUMNS = 0.1
 _GLANCE = 100
+# Texts move by years, which would swamp a script that resamples a shorter series by the second.
+_SHORTEST_IN_TEXT = np.timedelta64(28, "D")
 
 
 class FeatureCheck(ScriptCheck):
@@ -108,20 +112,20 @@ class FeatureCheck(ScriptCheck):
         self._sort_columns()
         self.changed = self.sides.later[~self._first_appearances[self.sides.later]]
         holdout, retries = self.runner.holdout, _RETRIES if in_other_worlds else 0
-        self.refused = self._try(partial(self._borrowed, "highest"), self.changeable, retries)
+        # A model that is fitted anew would notice even an empty dummy column.
+        is_reused = all(one.fits and all(f.is_reused for f in one.fits) for one in holdout.members)
+        self._numbers = self._measurements + (self._counts if is_reused else [])
+        # Each of a loop's other folds may need runs of its own, so there one probe does for two.
+        if in_other_worlds or self._try(self._beyond, self.changeable):
+            self.refused = self._try(partial(self._borrowed, "highest"), self.changeable, retries)
         self.loses_rows = bool(self.refused) and ROWS_LOST in self.investigation.skipped.values()
         is_reached = any(self.runner.replays[p.trial].reaches(holdout) for p in self.tried)
         if self._prose and (self._may_hold_vocabulary() or not is_reached):
             self._try(self._new_words, self._prose)
-        # A model that is fitted anew would notice even an empty dummy column.
-        is_reused = all(one.fits and all(f.is_reused for f in one.fits) for one in holdout.members)
-        numbers = self._measurements + (self._counts if is_reused else [])
-        if self._try(self._beyond, numbers) and in_other_worlds:
+        if in_other_worlds and self._try(self._beyond, self._numbers):
             self._try(partial(self._borrowed, "lowest"), self.changeable)
             self._try(self._beyond, self._measurements, _RETRIES_BEYOND)
-        if steps := [*self._in_joined_tables()]:
-            name = "other values for the held-out rows in a joined table"
-            trial = ScriptTrial(name, steps=steps, watch=self.sides.watch, is_joined=True)
+        for trial in chain(self._in_joined_tables(), self._later_ends() if in_other_worlds else ()):
             self.suspects = self.suspects or self.screen([self.probe(trial)])
         if in_other_worlds and self._try(partial(self._even_split, True), self.changeable):
             self._try(partial(self._even_split, False), self._gappy)
@@ -147,11 +151,13 @@ class FeatureCheck(ScriptCheck):
 
     def _beyond(self, names: Names) -> ScriptTrial:
         """A minimum or a maximum moves only then. One new value is enough for a column of codes."""
-        measured = _without(names, self._counts)
+        others = _without(names, self._numbers)
+        measured = _without(names, [*others, *self._counts])
         steps = [
-            EditStep("above", self.changed[::2], measured),
-            EditStep("below", self.changed[1::2], measured),
-            EditStep("above", self.changed[-1:], _without(names, measured)),
+            EditStep("highest", self.changed, others, self.held_out),
+            EditStep("above", self.changed, measured),
+            EditStep("below", self.changed[1::3], measured),
+            EditStep("above", self.changed[-1:], _without(names, [*others, *measured])),
         ]
         return self._trial("held-out features beyond their range", steps)
 
@@ -165,25 +171,56 @@ class FeatureCheck(ScriptCheck):
             steps += [EditStep("above", new, [name]), EditStep("shuffled", swapped, [name], rows)]
         return self._trial("held-out texts with new words", steps, adds_words=True)
 
-    def _in_joined_tables(self) -> Iterator[EditStep]:
-        """Raise the measurements in rows of other tables whose key only changed rows have."""
-        sources, others = self.session.sources, np.setdiff1d(self.followed, self.changed)
+    def _later_ends(self) -> Iterator[ScriptTrial]:
+        """Move the last held-out row to one time beyond the latest, and then to another.
+
+        Both leave all rows in the same order, with the same codes, which a single move would not.
+        """
+        times = self.sides.clocks
+        if not (times and len(self.changed)):
+            return
+        last = self.changed[[np.argmax(next(iter(times.values()))[self.changed])]]
+        ends = {
+            n: _beyond_the_end(self.sides.cells(n, self.followed), t[self.followed])
+            for n, t in times.items()
+        }
+        rows, watch = self.sides.feature_rows[last], self.sides.watch
+        sooner, later = (
+            Edit(rows=rows, cells={n: c[[i]] for n, c in ends.items() if len(c)}) for i in (0, 1)
+        )
+        if later.cells:
+            trial = partial(ScriptTrial, watch=watch, moves_rows=True)
+            world = trial("a late held-out row", changes=sooner, is_world=True)
+            yield trial("a still later held-out row", changes=later, world=world)
+
+    def _in_joined_tables(self) -> Iterator[ScriptTrial]:
+        """Raise the measurements, then the dates, in rows whose key only changed rows have."""
+        sources, steps = self.session.sources, dict[str, list[EditStep]](values=[], dates=[])
+        for source, key, rows in self._joined_rows():
+            fractional = Features(sources.read(source)).profile.fractional
+            dates = [holds_dates(sources.cells(name, rows[:_GLANCE])) for name in source.columns]
+            for kind, chosen in (("values", fractional), ("dates", dates)):
+                if names := _without(compress(source.columns, chosen), [key, *self.spared]):
+                    steps[kind].append(EditStep("above", rows, names))
+        for kind in filter(steps.get, steps):
+            name = f"other {kind} for the held-out rows in a joined table"
+            yield ScriptTrial(name, changes=Edit(steps[kind]), watch=self.sides.watch)
+
+    def _joined_rows(self) -> Iterator[tuple[Source, Hashable, Rows]]:
+        sources, others = self.session.sources, self.followed[~np.isin(self.followed, self.changed)]
         own = set(sources.columns(self.sides.feature_rows[self.followed]))
         # In time, those rows may be of any date, and so be the fair past of other rows.
         joins = () if self.sides.is_forward else self.session.recording.joins
-        for key, other_key, columns in joins:
-            if key not in own or len(own & columns) < 2:
-                continue
+        for key, other_key in {
+            (a, b) for a, b, names in joins if a in own and len(own & names) > 1
+        }:
             mine, theirs = (hash_cells(self.sides.cells(key, r)) for r in (self.changed, others))
             keys = np.setdiff1d(mine, theirs)
             for source in sources.all:
                 if other_key in source.columns and not source.holds(self.sides.feature_rows).any():
                     rows = np.arange(source.start, source.stop)
-                    rows = rows[np.isin(hash_cells(sources.cells(other_key, rows)), keys)]
-                    fractional = Features(sources.read(source)).profile.fractional
-                    measured = compress(source.columns, fractional)
-                    names = _without(measured, [other_key, *self.spared])
-                    yield from [EditStep("above", rows, names)] if len(rows) and names else ()
+                    if len(rows := rows[np.isin(hash_cells(sources.cells(other_key, rows)), keys)]):
+                        yield source, other_key, rows
 
     def _may_hold_vocabulary(self) -> bool:
         width = max(len(source.columns) for source in self.session.sources.all) + _WORDS
@@ -200,6 +237,9 @@ class FeatureCheck(ScriptCheck):
         few = others[:: max(1, len(others) // (4 * len(names) + 16))]
         steps = [EditStep("extremes", others, names, self.followed)]
         steps += [EditStep("scattered", few, _without(names, self._gappy))] if adds_gaps else []
+        if self.sides.is_forward and len(others):  # a gap that later rows would fill
+            last = others[[np.argmax(self.sides.times[others])]]
+            steps.append(EditStep("gaps", last, names if adds_gaps else self._gappy))
         low = EditStep("lowest", self.changed, names, self.followed)
         high = low._replace(change="highest")
         world = self._trial("evenly split features", [*steps, low], is_world=True)
@@ -213,7 +253,18 @@ class FeatureCheck(ScriptCheck):
             parts += [(np.setdiff1d(rows, own[one]), [one]) for one in names if one in own]
             pool = None if among is None else loaded[among]
             in_sources += [EditStep(change, loaded[some], columns, pool) for some, columns in parts]
-        return ScriptTrial(name, steps=in_sources, watch=self.sides.watch, **options)
+        return ScriptTrial(name, changes=Edit(in_sources), watch=self.sides.watch, **options)
+
+
+def _beyond_the_end(cells: Array, times: Array) -> Array:
+    """Two values after the latest of `cells`, which stand for these `times`; none if none fits."""
+    last = np.argmax(times == np.fmax.reduce(times))
+    span = times[last] - np.fmin.reduce(times)
+    if cells.dtype.kind in "iufM":
+        return np.asarray(cells[last] + span * np.arange(1, 3)).astype(cells.dtype)
+    if isinstance(cells[last], str) and times.dtype.kind == "M" and span > _SHORTEST_IN_TEXT:
+        return np.array([shift_years(cells[last], years) for years in (1, 2)], dtype=object)
+    return cells[:0]
 
 
 def _without(names: Iterable[Hashable], unwanted: Iterable[Hashable]) -> Names:

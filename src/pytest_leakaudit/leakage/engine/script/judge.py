@@ -1,7 +1,7 @@
 """Settle which evaluations of a script are tests, and run each check on those."""
 
 from ...runners.script.evaluations import Holdout, holdouts_of, loops_of
-from .findings import Doubt, ScriptAudit, listed, untraced
+from .findings import Doubt, ScriptAudit, listed, place, untraced
 from .other_folds import check_other_folds
 from .overlap import OverlapCheck
 from .probing import ProbedHoldout, follow
@@ -35,6 +35,12 @@ def judge(audit: ScriptAudit) -> None:
         if folds and not audit.has_failed:
             check_other_folds(last, folds)
     _check_untraced(audit)
+    for query in () if audit.session.job.sql else audit.session.mixing_queries:
+        reason = f"the query at {place(query)} computes across rows, where no probe reaches"
+        advice = (
+            "Do that step in Python; or, if it is sound, name a function around it in loaders=."
+        )
+        audit.doubts.append(Doubt(reason, advice))
 
 
 def _probe_each_loop(audit: ScriptAudit, holdouts: list[Holdout]) -> dict[Holdout, ProbedHoldout]:
@@ -62,6 +68,12 @@ def _probe(audit: ScriptAudit, holdout: Holdout) -> ProbedHoldout | None:
         return None
     # Even unasked, other labels show which rows are for validation.
     probed.labels.search(in_other_worlds="label" in audit.checks)
+    if not probed.learns():
+        where = place(holdout.first.location)
+        reason = f"the predictions scored at {where} ignore even the training rows"
+        advice = "The model may be fitted elsewhere: audit the script that fits it."
+        audit.doubts.append(Doubt(reason, advice))
+        return None
     if "preprocessing" in audit.checks:
         probed.features.search(in_other_worlds=True)
     probed.investigation.release_large_output()

@@ -108,14 +108,25 @@ class LabelCheck(ScriptCheck):
                 return bool((a == np.round(a)).all())
         return False
 
+    def _is_unseen(self, hit: Hit) -> bool:
+        """Whether it changed only forecasts whose features were not seen, such as a naive one."""
+        changed, value = {call for call, _ in self.runner.calls_in(hit.keys)}, self.session.value
+        return not any(
+            call.kind != "metric"
+            or is_made_from(value(call, "prediction"), value(own, "prediction"))
+            for one in self.runner.holdout.members
+            for own in one.predictions
+            for call in changed.intersection(one.calls)
+            if "prediction" in own.values
+        )
+
     def _beyond_lags(self, hit: Hit) -> list[Hit]:
         """In a split in time, a row's features may use the labels of earlier held-out rows."""
         probe, times, comparer = hit.probe, self.sides.times, self.investigation.comparer
         reached = {(call.kind, role) for call, role in self.runner.calls_in(hit.keys)}
         in_fit = any(kind == "fit" or role == "model" for kind, role in reached)
         in_features = ("predict", "X") in reached
-        is_unseen = not all(one.predictions for one in self.runner.holdout.members)
-        if in_fit or not (self.sides.is_forward and (in_features or is_unseen)):
+        if in_fit or not (self.sides.is_forward and (in_features or self._is_unseen(hit))):
             return [hit]
         if in_features and probe.real is not self.runner.truth:
             return []  # other worlds are for choices, which would have shown in the fit

@@ -5,20 +5,14 @@ notices. But what honest code fits on one fold's training rows does notice the h
 others. A fold that was reached can therefore only be cleared by runs of its own.
 """
 
-from collections import Counter
-
 import numpy as np
 
 from ...runners.script.evaluations import Holdout
-from ...runners.script.sources import spread
-from .findings import Check, place
+from .findings import Check, Doubt, place
 from .probing import ProbedHoldout, follow, prepare
 from .proof import prove
 
 __tracebackhide__ = True
-
-# Enough for ten folds, each of which takes a run for its labels and two for its features.
-MOST_FOLDS, _MOST_RUNS = 10, 30
 
 
 def check_other_folds(last: ProbedHoldout, folds: list[Holdout]) -> None:
@@ -26,44 +20,38 @@ def check_other_folds(last: ProbedHoldout, folds: list[Holdout]) -> None:
     # Groups share no rows, so in any world nothing but a leak reaches one, and worlds cost little.
     are_groups = not any(np.isin(fold.loaded, last.sides.label_rows).any() for fold in folds)
     in_other_worlds = are_groups and not last.sides.is_forward
-    reached = {check: _reached(last, folds, check, in_other_worlds) for check in last.checks}
-    waiting = [fold for fold, _ in sum(reached.values(), Counter[Holdout]()).most_common()]
-    n_waiting, limit = len(waiting), audit.session.n_runs + _MOST_RUNS
-    for fold in (waiting[position] for position in spread(len(waiting), MOST_FOLDS)):
-        if audit.session.n_runs >= limit or (one := _prepared(last, fold)) is None:
+    cleared = {check: _cleared(last, folds, check, in_other_worlds) for check in last.checks}
+    untested = []
+    for fold in folds:
+        waiting = [name for name in last.checks if fold not in cleared[name]]
+        if not waiting or (one := _prepared(last, fold)) is None:
+            untested += [fold] if waiting else []
             continue
-        checks = {name: check for name, check in one.checks.items() if reached[name][fold]}
-        for name, check in checks.items():
-            check.search(in_other_worlds)
+        for name in waiting:
+            (check := one.checks[name]).search(in_other_worlds)
             if check.suspects and one.labels.is_followed():
                 prove(one, name)
         if audit.has_failed:
             return
         audit.doubts += one.noise()
-        n_waiting -= all(check.is_tested for check in checks.values())
-    if n_waiting:
-        share, where = f"{n_waiting} of the {len(folds) + 1}", place(folds[0].first.location)
-        audit.notes.append(f"{share} folds scored at {where} were not probed by themselves")
+        untested += [] if all(one.checks[name].is_tested for name in waiting) else [fold]
+    if untested:
+        share, where = f"{len(untested)} of the {len(folds) + 1}", place(folds[0].first.location)
+        reason = f"other values could not be followed in {share} folds scored at {where}"
+        audit.doubts.append(Doubt(reason, "Have the script accept them in every fold."))
 
 
-def _reached(
-    last: ProbedHoldout, folds: list[Holdout], check: Check, in_other_worlds: bool
-) -> Counter[Holdout]:
-    """The folds that joint probes do not clear, and count the more, the more they stand out."""
-    reached = Counter(folds)
+def _cleared(
+    last: ProbedHoldout, folds: list[Holdout], name: Check, in_other_worlds: bool
+) -> list[Holdout]:
+    """The folds that do not notice a probe of them all."""
     alike = [fold for fold in folds if fold.label == last.holdout.label]
     members = [member for fold in alike for member in fold.members]
-    if len(alike) > 1 and (joint := _prepared(last, Holdout(members, joint=True))):
-        joint.checks[check].search(in_other_worlds)
-        changed = joint.runner.calls_in(*(hit.keys for hit in joint.checks[check].suspects))
-        signs = {}  # where each fold noticed
-        for fold in alike if joint.checks[check].is_tested else ():
-            own = {*fold.calls, fold.first.split}
-            signs[fold] = frozenset((call.kind, role) for call, role in changed if call in own)
-        n_alike = Counter(signs.values())
-        for fold, sign in signs.items():
-            reached[fold] = 1 + len(alike) - n_alike[sign] if sign else 0
-    return reached
+    if len(alike) < 2 or not (joint := _prepared(last, Holdout(members, joint=True))):
+        return []
+    (check := joint.checks[name]).search(in_other_worlds)
+    changed = {call for call, _ in joint.runner.calls_in(*(hit.keys for hit in check.suspects))}
+    return [f for f in alike if check.is_tested and changed.isdisjoint([*f.calls, f.first.split])]
 
 
 def _prepared(last: ProbedHoldout, holdout: Holdout) -> ProbedHoldout | None:

@@ -15,12 +15,13 @@ from ...runners.script.calls import Call
 from ...runners.script.evaluations import Holdout, Scored, loops_of
 from ...runners.script.sources import Edit, Source, distinct_rows, recurs
 from .findings import Doubt, ScriptAudit, ScriptFinding, untraced
-from .other_folds import MOST_FOLDS
 
 _RESAMPLE_LATER = "Split first, then resample the training rows only."
 # Real tables have a few rows that differ only in an id or a date, as new customers do. Below this
 # share of the held-out rows, only copies that are equal in every column count.
 _FEW = 0.01
+# The search for copies hashes a fold's training rows anew, so it starts where twins are most.
+_MOST_FOLDS = 10
 _STREAM = 11
 
 
@@ -74,7 +75,7 @@ class OverlapCheck:
         for *others, last in loops_of(holdouts):
             others.sort(key=lambda fold: -self.sources.has_twin[fold.loaded].sum())
             in_all = len(distinct_rows(last.loaded, *(fold.loaded for fold in others)))
-            searched = dict.fromkeys(others[:MOST_FOLDS], in_all) | searched
+            searched = dict.fromkeys(others[:_MOST_FOLDS], in_all) | searched
             searched[last] = len(last.loaded)
         return searched
 
@@ -97,7 +98,7 @@ class OverlapCheck:
                         yield ScriptFinding("label", call.location, reason, _RESAMPLE_LATER)
             return
         if one.loop not in self._confirmed:
-            self._confirmed[one.loop] = not one.labels or self._reach_both_sides(one, shared)
+            self._confirmed[one.loop] = self._reach_both_sides(one, shared)
         reason = f"{len(shared):,} of the {len(one.loaded):,} held-out rows are trained on too"
         if not self._confirmed[one.loop]:
             self.audit.doubts.append(untraced(one))
@@ -108,6 +109,8 @@ class OverlapCheck:
 
     def _reach_both_sides(self, one: Scored, shared: Rows) -> bool:
         """Test the guess: other labels in these rows must show in the fit and in the metric."""
+        if not one.labels:  # then some of them must have been told apart for certain
+            return not np.isin(shared, self.session.recording.confused).all()
         rng, redrawn = generator(self.session.seed, _STREAM), {}
         for name in one.labels[0]:
             values = self.sources.cells(name, one.trained_labels[one.trained_labels >= 0])

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from ...compare.comparer import Policy
+from ...runners.script.calls import BY_HAND
 from ...runners.script.evaluations import Holdout
 from ...runners.script.runner import ScriptRunner
 from ...runners.script.sides import ScriptLabel, Sides
+from ...runners.script.sources import Edit, EditStep
 from ..investigation import Investigation
 from .derived_labels import find_derived_label
 from .feature_check import FeatureCheck
@@ -64,20 +66,25 @@ class ProbedHoldout:
             reason = f"no change of the loaded features reached the rows scored at {where}"
             advice = "Turn any cache off, or name the function that returns them in loaders=."
             yield Doubt(reason, advice)
-        if not self._learns():
-            reason = f"the predictions scored at {where} ignore even the training rows"
-            yield Doubt(reason, "The model may be fitted elsewhere: audit the script that fits it.")
         if self._scores_chosen_rows():
             reason = f"the labels may choose which of the rows predicted at {where} are scored"
             yield Doubt(reason, "Score all held-out rows.")
 
-    def _learns(self) -> bool:
+    def learns(self) -> bool:
         """With no fit in sight, the predictions must show that the training rows reach them."""
-        worlds = [r for r in self.runner.replays.values() if r.trial.is_world and r.trial.relabel]
-        is_fitted = any(one.first_call.fits for one in self.holdout.members)
-        if is_fitted or not worlds or self.labels.suspects:
+        if any(one.first_call.fits for one in self.holdout.members):
             return True
-        return any(world.reaches(self.holdout) for world in worlds)
+        if self.labels.suspects and (call := self.holdout.members[-1].first_call).name == BY_HAND:
+            rows = self.sides.label_rows[self.sides.fold.train]  # it may be no score at all
+            step = EditStep("shuffled", rows, self.sides.label.columns, rows)
+            (made,) = self.audit.session.given(Edit([step]), call)
+            return made is None or made.values["prediction"] != call.values["prediction"]
+        worlds = [r for r in self.runner.replays.values() if r.trial.is_world and r.trial.relabel]
+        return (
+            not worlds
+            or bool(self.labels.suspects)
+            or any(world.reaches(self.holdout) for world in worlds)
+        )
 
     def _scores_chosen_rows(self) -> bool:
         """Whether the only metrics are on some of the rows, and others of them after a shuffle."""

@@ -37,7 +37,11 @@ def prove(one: ProbedHoldout, check: Check) -> None:
     reached = [member for member in members if calls.intersection(member.calls)] or members
     audit.leaking += reached
     lines, why_not = _lines(one, check, hits)
-    if not lines:
+    if not lines and (lines := audit.session.mixing_queries[-1:]):
+        audit.notes.append(
+            f"{place(lines[0])} is named as the last query that computes across rows"
+        )
+    elif not lines:
         lines = [next(call for call in audit.session.calls.values() if call in calls).location]
         audit.notes += [f"{place(lines[0])} is where the leak arrives; {why}" for why in why_not]
     words = words_for(check, {(call.kind, role) for call, role in changed})
@@ -61,14 +65,16 @@ def _lines(one: ProbedHoldout, check: Check, hits: list[Hit]) -> tuple[list[Loca
     steered = [call.location for call, role in changed if role == "response"]
     if steered and not any(role in INPUTS for _, role in changed):  # by an `eval_set`
         return list(dict.fromkeys(steered)), []
-    if one.runner.replays[hits[0].probe.trial].trial.is_joined:
-        return [], ["it enters after the join of a second table, or in that table"]
     for hit in hits:
-        watch = None
-        if check == "label" and hit.probe.watch is not None:
-            source = sides.sources.holding(sides.label_rows[sides.is_test])[0]
-            unwatched = sides.label_rows[~hit.probe.watch]
-            watch = ~np.isin(np.arange(source.start, source.stop), unwatched)
+        watch, trial = None, one.runner.replays[hit.probe.trial].trial
+        # Of a joined table the locator sees which rows changed, but not whose they are.
+        is_joined = any(
+            not np.isin(s.rows, sides.feature_rows).all() for s in trial.changes.steps[-1:]
+        )
+        if hit.probe.watch is not None and (check == "label" or is_joined):
+            rows = sides.label_rows if check == "label" else sides.feature_rows
+            source = sides.sources.holding(rows[sides.is_test])[0]
+            watch = ~np.isin(np.arange(source.start, source.stop), rows[~hit.probe.watch])
         inputs = [key for key in hit.keys if key[0].endswith(INPUTS)]
         seen.append(Hit(replace(hit.probe, watch=watch), inputs or hit.keys))
     # The columns behind a derived label may be used like features, but only within their own row.

@@ -52,6 +52,8 @@ def sized(
     changed = one.runner.calls_in(*(hit.keys for hit in hits))
     if any(call.kind == "split" for call, _ in changed):
         raise CannotScore("every sham keeps the recorded split")
+    if all(role == "threshold" for _, role in changed):
+        raise CannotScore("the threshold is applied to several folds at once")
     folds, check, budget = {one: scored}, one.labels, one.audit.budget
     for holdout in reversed(holdouts_of(one.audit.judged)):
         own = [m for m in holdout.members if (m.loop, m.model) == (scored.loop, scored.model)]
@@ -133,7 +135,11 @@ class _Sizer:
 
 
 def _scored_call(one: Scored, reached: set[str]) -> Call:
-    calls = [call for call in (*one.metrics, *one.predictions) if "prediction" in call.values]
+    calls = [
+        call
+        for call in (*one.metrics, *one.predictions, *one.decisions)
+        if "prediction" in call.values
+    ]
     if not calls:
         raise CannotScore("no prediction was seen")
     return min(calls, key=lambda call: (call.site not in reached, call.name not in _SCORERS))

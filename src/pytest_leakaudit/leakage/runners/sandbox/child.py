@@ -3,17 +3,19 @@
 import faulthandler
 import functools
 import inspect
+import io
+import marshal
 import os
 import pickle
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import NoReturn
 
 from . import guards
-from .compiling import Wrappers, compile_wrapping
 from .failures import RunFailed, user_traceback, with_evidence
 from .guards import plots
 from .notebook import run_notebook
@@ -74,14 +76,16 @@ def _do_job(target: Target, run: RunFolder) -> None:
         )
 
 
-def _run_target(target: Target, run: RunFolder, on_define: Wrappers | None = None) -> object:
+def _run_target(
+    target: Target, run: RunFolder, compiler: Callable[..., CodeType] = compile
+) -> object:
     sys.argv = [str(target.path or target.name), *target.args]
     process, outcome = os.getpid(), None
     try:
         if target.path is None:
-            outcome = _call(target)
+            outcome = _call(target, compiler)
         else:
-            (run_notebook if target.is_notebook else _run_script)(target.path, on_define or {})
+            (run_notebook if target.is_notebook else _run_script)(target.path, compiler)
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
             plots.restart_if_skipped()
@@ -96,8 +100,26 @@ def _run_target(target: Target, run: RunFolder, on_define: Wrappers | None = Non
     return outcome
 
 
-def _call(target: Target) -> object:
-    outcome = pickle.loads(target.pickled)()
+def _call(target: Target, compiler: Callable[..., CodeType]) -> object:
+    @functools.cache
+    def functions_in(file: str) -> dict[tuple[str, int], CodeType]:
+        found = [compiler(Path(file).read_bytes(), file, "exec")] if os.path.isfile(file) else []
+        for code in found:
+            found += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        # Several lambdas may share a line.
+        return {(c.co_qualname, c.co_firstlineno): c for c in found if c.co_name != "<lambda>"}
+
+    def recompiled(data: bytes) -> CodeType:
+        code = marshal.loads(data)
+        return functions_in(code.co_filename).get((code.co_qualname, code.co_firstlineno), code)
+
+    class Recompiling(pickle.Unpickler):
+        """Functions that are pickled by value go through `compiler` too."""
+
+        def find_class(self, module: str, name: str) -> object:
+            return recompiled if module == "marshal" else super().find_class(module, name)
+
+    outcome = Recompiling(io.BytesIO(target.pickled)).load()()
     if inspect.iscoroutine(outcome):
         import asyncio
 
@@ -105,8 +127,8 @@ def _call(target: Target) -> object:
     return outcome
 
 
-def _run_script(path: Path, on_define: Wrappers) -> None:
+def _run_script(path: Path, compiler: Callable[..., CodeType]) -> None:
     # runpy would put the old `__main__` back, and with it lose the script's classes for pickle.
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__ = str(path)
-    exec(compile_wrapping(path.read_bytes(), str(path), on_define), vars(main))
+    exec(compiler(path.read_bytes(), str(path), "exec"), vars(main))

@@ -8,10 +8,11 @@ import linecache
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any, NamedTuple
 
-from .compiling import Wrappers, compile_wrapping
 from .guards import linux, plots
 from .guards.network import record_refusal
 
@@ -69,7 +70,7 @@ def as_python(cell: NotebookCell) -> str:
     return _TIMING_LINE.sub(lambda call: ast.literal_eval(call[1]), python)
 
 
-def run_notebook(path: Path, on_define: Wrappers) -> None:
+def run_notebook(path: Path, compiler: Callable[..., CodeType]) -> None:
     import asyncio
 
     shell = _shell()
@@ -80,7 +81,7 @@ def run_notebook(path: Path, on_define: Wrappers) -> None:
         try:
             source = as_python(cell)
             linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-            code = compile_wrapping(source, filename, on_define, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            code = compiler(source, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
             with shell.builtin_trap:
                 outcome = eval(code, shell.user_ns)
                 if code.co_flags & inspect.CO_COROUTINE:

@@ -39,8 +39,8 @@ class Sandbox:
     Parameters
     ----------
     target : Target
-        What `run_target()`, the one argument of a job, runs. With `on_define={name: wrap}`, a
-        function that the script or notebook defines under that name is replaced by `wrap(it)`.
+        What `run_target()`, the one argument of a job, runs. `run_target(compiler)` uses that
+        in place of `compile`, for a script, a cell or a local function.
     network : bool
         Whether connections are allowed outside `network_allowed()`.
     timeout : float, optional

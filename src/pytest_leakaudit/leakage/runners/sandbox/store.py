@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import tempfile
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,10 @@ class Store:
 
     def get(self, key: str, default: object = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
+
+    def new_part(self) -> "Store":
+        """An empty store, which is removed with this one."""
+        return Store(Path(tempfile.mkdtemp(dir=self.folder)))
 
     def _file(self, key: str) -> Path:
         return self.folder / hashlib.sha256(os.fsencode(key)).hexdigest()

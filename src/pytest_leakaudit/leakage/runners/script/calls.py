@@ -1,14 +1,19 @@
 """What one run of a script is told, and what it reports."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from ....core.tables import Rows
 from ...locate import Location
+from ..sandbox import Store
 from .sources import NO_ROWS, Edit, Source
 
-CallKind = Literal["load", "split", "concat", "resample", "fit", "predict", "metric"]
+CallKind = Literal["load", "split", "concat", "resample", "fit", "predict", "metric", "decision"]
+
+# The name of a metric that is written with operators, or with torch.
+BY_HAND = "by hand"
 
 # The columns that a label is made from.
 LabelColumns = tuple[Hashable, ...]
@@ -48,6 +53,8 @@ class Call:
     owns_index: bool = False  # they are those of the table itself, not of a neighbour
     trusts_index: bool = False  # also so if they come from a split that had to go by them
     fits: tuple[str, ...] = ()  # the fits that shaped the model that predicts
+    uses: tuple[str, ...] = ()  # the calls from whose predictions a decision is made
+    matrices: dict[int, str] = field(default_factory=dict)  # digests of variables, by length
     is_reused: bool = False  # its model is the recorded one
     score: float | None = None  # what a metric returned
     is_swapped: bool = False  # a metric that got the predictions first
@@ -66,6 +73,21 @@ class Plan:
     traced: bool = False
 
 
+@dataclass(frozen=True)
+class ScriptJob:
+    """Records, or replays a `plan`. A callable was `defined_in` a file."""
+
+    store: Store
+    seed: int
+    loaders: Sequence[str]
+    label_names: Sequence[Hashable]
+    defined_in: Path | None
+    plan: Plan | None = None
+    hidden: Sequence[str] = ()  # files that the script is told are not there
+    sql: Sequence[str] = ()  # statements that are to run anew, on the tables that they name
+    finds_scores: bool = False  # in what the script compares by hand
+
+
 @dataclass(eq=False)
 class ScriptRun:
     calls: dict[str, Call] = field(default_factory=dict)
@@ -73,6 +95,9 @@ class ScriptRun:
     realigned: bool = False  # a split got other rows than recorded, and told them by their index
     trace: Any = None
     asked_for: dict[str, None] = field(default_factory=dict)  # files that it found to be there
+    queries: dict[str, Location] = field(default_factory=dict)  # whose results it loaded
+    statements: dict[str, Location] = field(default_factory=dict)  # all that SQLite was given
+    unknown_loaders: list[str] = field(default_factory=list)
     rewrites: bool = False  # whether it made the files that were hidden from it
     sources: list[Source] = field(default_factory=list)  # in the recording only
     # Each key by which tables were joined, the key in the other table, and the columns of its own.

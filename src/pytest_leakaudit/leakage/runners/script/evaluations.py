@@ -29,6 +29,7 @@ class Scored:
     metrics: list[Call] = field(default_factory=list)
     pooled: list[Call] = field(default_factory=list)  # metrics over several folds
     partial: list[Call] = field(default_factory=list)  # metrics over some of the rows
+    decisions: list[Call] = field(default_factory=list)  # made by hand from the predictions
     labels: tuple[LabelColumns, ...] = ()
     split: Call | None = None  # the one that set these rows apart
     variant: tuple[int, int] = (0, 0)  # the source, and which preparation of its rows was split
@@ -45,7 +46,7 @@ class Scored:
 
     @property
     def calls(self) -> list[Call]:
-        return [*self.fits, *self.predictions, *self.metrics, *self.pooled]
+        return [*self.fits, *self.predictions, *self.metrics, *self.pooled, *self.decisions]
 
     @property
     def location(self) -> Location:

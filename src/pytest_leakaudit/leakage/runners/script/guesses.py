@@ -39,9 +39,10 @@ class Guesser:
         return [*seen, *(rows for rows in self._whole_tables() if len(rows) == length)]
 
     def at_hand(self, table: Table) -> Iterator[Rows]:
-        """By the table's own index, or by its length."""
+        """By the table's own index, or by its length; and the same ids in another table."""
         yield from self._by_index(table)
-        yield from self.known(n_rows(table))
+        yield from (known := self.known(n_rows(table)))
+        yield from chain.from_iterable(map(self.sources.joined, known))
 
     def searched(self, table: Table, variables: Iterable[Any]) -> Iterator[Rows]:
         """By the script's other variables, by the table's values, or as a slice."""

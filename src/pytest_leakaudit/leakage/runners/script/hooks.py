@@ -18,6 +18,7 @@ import narwhals
 
 from ..sandbox import on_import
 from . import estimators, metrics, splits
+from .databases import query
 from .journal import Function, Journal, NotFollowed
 from .loads import exists, load
 
@@ -44,17 +45,18 @@ _STAND_INS: dict[str, dict[str, Function]] = {
     "posixpath": {"exists": exists, "isfile": exists},
     "pathlib:Path": {"exists": exists, "is_file": exists},
     "numpy": {"load": load, "loadtxt": load, "genfromtxt": load},
-    "pandas": {"read_*": load, "concat": splits.concat, "merge": splits.merge},
+    "pandas": {"read_*": load, "read_sql*": query, "concat": splits.concat, "merge": splits.merge},
     "pandas:DataFrame": {
         "sample": splits.sample,
         "duplicated": splits.duplicated,
         "drop_duplicates": _delegate,
         "merge": splits.merge,
+        "join": splits.merge,
         "reset_index": splits.reset_index,
     },
-    "pandas:Series": {"sample": splits.sample},
+    "pandas:Series": {"sample": splits.sample, "map": splits.merge},
     "pandas.core.groupby:GroupBy": {"sample": splits.sample_groups},
-    "polars": {"read_*": load, "scan_*": load},
+    "polars": {"read_*": load, "scan_*": load, "read_database*": query},
     "polars:DataFrame": {
         "unique": splits.choose_polars,
         "sample": splits.choose_polars,
@@ -118,16 +120,20 @@ def _dispatch(stand_in: Function, original: Function, /, *args: Any, **kwargs: A
 def _hook_place(place: str, module: ModuleType) -> None:
     """Replace each function where it is published and where it is defined."""
     owner = pkgutil.resolve_name(place) if ":" in place else module
-    for pattern, stand_in in _STAND_INS[place].items():
-        for name in fnmatch.filter(vars(owner), pattern) if "*" in pattern else [pattern]:
-            original = getattr(owner, name)
-            if (metrics.is_metric if pattern == "*" else inspect.isroutine)(original):
-                setattr(owner, name, hook := hooked(original, stand_in))
-                home = sys.modules.get(getattr(original, "__module__", ""))
-                if getattr(home, name, None) is original:
-                    setattr(home, name, hook)
-                    with suppress(AttributeError, TypeError):  # lets a scorer be pickled
-                        original.__qualname__ += ".__wrapped__"  # type: ignore[union-attr]
+    stand_ins = {  # a later pattern overrides an earlier one
+        name: stand_in
+        for pattern, stand_in in _STAND_INS[place].items()
+        for name in (fnmatch.filter(vars(owner), pattern) if "*" in pattern else [pattern])
+    }
+    for name, stand_in in stand_ins.items():
+        original = getattr(owner, name)
+        if (metrics.is_metric if stand_in is metrics.metric else inspect.isroutine)(original):
+            setattr(owner, name, hook := hooked(original, stand_in))
+            home = sys.modules.get(getattr(original, "__module__", ""))
+            if getattr(home, name, None) is original:
+                setattr(home, name, hook)
+                with suppress(AttributeError, TypeError):  # lets a scorer be pickled
+                    original.__qualname__ += ".__wrapped__"  # type: ignore[union-attr]
 
 
 def _hook_class(kind: Any) -> Any:

@@ -1,9 +1,9 @@
 """One run of a script, as the sandbox does it in a child process."""
 
 import pkgutil
-from collections.abc import Hashable, Sequence
+import sys
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,58 +11,59 @@ from typing import Any
 from ....core.seeds import seeded_globals
 from ...locate import Tracer
 from .. import sandbox
-from . import hooks
-from .calls import Origin, Plan, ScriptRun
+from . import databases, hooks
+from .by_hand import ByHand
+from .calls import BY_HAND, Origin, ScriptJob, ScriptRun
 from .journal import RECORDED_CALLS, Enough, Function, Journal
 from .loads import load
+from .rewriting import Rewriter
 
 
-@dataclass(frozen=True)
-class ScriptJob:
-    """Records, or replays a `plan`. A callable was `defined_in` a file."""
+def run_job(job: ScriptJob, run_target: Function) -> ScriptRun:
+    hooks.install()
+    run = (journal := Journal(job)).run
+    rewriter = _prepare(journal)
+    with seeded_globals(job.seed), ExitStack() as stack:
+        sandbox.on_import("torch", lambda torch: torch.manual_seed(job.seed))
+        if journal.plan.traced:
+            journal.tracer = stack.enter_context(Tracer())
+        hooks.journal = journal
+        stack.callback(setattr, hooks, "journal", None)
+        try:
+            run_target(rewriter.compile_script)
+        except Enough:
+            pass
+        except sandbox.RunFailed as failure:
+            if journal.is_recording or isinstance(failure.__cause__, MemoryError):
+                raise
+            run.error = f"{failure.__cause__!r:.200}"
+    run.trace = journal.tracer and journal.tracer.trace
+    if journal.is_recording:  # replays need no origins, which are large
+        job.store[RECORDED_CALLS] = {
+            k: replace(call, origin=Origin()) for k, call in run.calls.items()
+        }
+        run.sources, run.confused = journal.sources.all, journal.lineage.guesser.confused
+        run.rewrites = all(map(sandbox.written_by_run, job.hidden))
+        run.unknown_loaders = [name for name in job.loaders if not _exists(name, rewriter.defined)]
+    return run
 
-    store: sandbox.Store
-    seed: int
-    loaders: Sequence[str]
-    label_names: Sequence[Hashable]
-    defined_in: Path | None
-    plan: Plan | None = None
-    hidden: Sequence[str] = ()
 
-    def __call__(self, run_target: Function) -> ScriptRun:
-        hooks.install()
-        journal = Journal(self.store, self.plan, self.defined_in, self.label_names)
-        journal.hidden = self.hidden
-        run, on_define = journal.run, self._hook_loaders()
-        with seeded_globals(self.seed), ExitStack() as stack:
-            sandbox.on_import("torch", lambda torch: torch.manual_seed(self.seed))
-            if journal.plan.traced:
-                journal.tracer = stack.enter_context(Tracer())
-            hooks.journal = journal
-            stack.callback(setattr, hooks, "journal", None)
-            try:
-                run_target(on_define=on_define)
-            except Enough:
-                pass
-            except sandbox.RunFailed as failure:
-                if journal.is_recording or isinstance(failure.__cause__, MemoryError):
-                    raise
-                run.error = f"{failure.__cause__!r:.200}"
-        run.rewrites = all(map(sandbox.written_by_run, self.hidden))
-        run.trace = journal.tracer and journal.tracer.trace
-        if journal.is_recording:  # replays need no origins, which are large
-            bare = {key: replace(call, origin=Origin()) for key, call in run.calls.items()}
-            self.store[RECORDED_CALLS] = bare
-            run.sources, run.confused = journal.sources.all, journal.lineage.guesser.confused
-        return run
-
-    def _hook_loaders(self) -> dict[str, Function]:
-        """Hook the user's loaders in their modules, or where the script itself defines them."""
-        paths = [dotted.split(".") for dotted in self.loaders]
-        for path in paths:
-            for cut in range(1, len(path)):
-                sandbox.on_import(".".join(path[:cut]), partial(_hook_loader, path[cut:]))
-        return {path[-1]: partial(hooks.hooked, stand_in=load) for path in paths}
+def _prepare(journal: Journal) -> Rewriter:
+    """Hook what depends on the run."""
+    paths = [dotted.split(".") for dotted in journal.job.loaders]
+    for path in paths:
+        for cut in range(1, len(path)):
+            sandbox.on_import(".".join(path[:cut]), partial(_hook_loader, path[cut:]))
+    sandbox.intercept(
+        partial(databases.connect, journal), "sqlite3:connect", "sqlite3.dbapi2:connect"
+    )
+    by_hand = (c for c in journal.recorded.values() if c.kind == "decision" or c.name == BY_HAND)
+    lines = None if journal.is_recording else {call.location.line for call in by_hand}
+    rewriter = Rewriter(lines, {path[-1] for path in paths})
+    rewriter.install(
+        ByHand(journal, journal.job.finds_scores).operate, partial(hooks.hooked, stand_in=load)
+    )
+    return rewriter
 
 
 def _hook_loader(path: list[str], module: Any) -> None:
@@ -71,3 +72,13 @@ def _hook_loader(path: list[str], module: Any) -> None:
         is_static = isinstance(vars(owner).get(path[-1]), staticmethod | classmethod)
         hook = hooks.hooked(getattr(owner, path[-1]), load)
         setattr(owner, path[-1], staticmethod(hook) if is_static else hook)
+
+
+def _exists(loader: str, defined: set[str]) -> bool:
+    """A list of loaders may serve several scripts, so one that is not used is no error."""
+    first, last = loader.partition(".")[0], loader.rpartition(".")[2]
+    if last in defined or first == Path(sys.argv[0]).stem:  # an import would run the script again
+        return last in defined
+    with suppress(ImportError, AttributeError):
+        return callable(pkgutil.resolve_name(loader))
+    return False

@@ -19,8 +19,8 @@ from ....core.hashing import hash_cells, hash_rows
 from ....core.tables import Array, Table, as_table, has_counting_index, index_of, n_rows
 from ....core.user_code import is_user_file
 from ...locate import Location
-from ..sandbox import Store, notebook_cell
-from .calls import Call, CallKind, Origin, Plan, ScriptRun
+from ..sandbox import notebook_cell
+from .calls import Call, CallKind, Origin, Plan, ScriptJob, ScriptRun
 from .lineage import Lineage
 from .models import digest
 from .sources import Sources
@@ -48,23 +48,23 @@ class _State(threading.local):
     busy = False  # inside a call that is recorded as one
     delegated: Sequence[Function] = ()  # the stand-ins that a library may reach for the script
     in_folds = False  # that library cross-validates
+    is_pooling = False  # the values are joined by us, so no line of the script made them
     made: list[Any] | None = None  # the outermost predictions of the call under way
     recalled: Sequence[Any] = ()  # those of the recording, if they are to serve again
 
 
 class Journal:
-    """Without a `plan` it records; with one it replays, and `recorded` holds the recorded calls."""
+    """It records a `job` without a plan. In a replay, `recorded` holds the recorded calls."""
 
-    def __init__(
-        self, store: Store, plan: Plan | None, module: Path | None, label_names: Sequence[Hashable]
-    ) -> None:
-        self.store, self.plan, self._package = store, plan or Plan(), _installed_package(module)
-        self.is_recording = plan is None
-        self.recorded: dict[str, Call] = {} if plan is None else store[RECORDED_CALLS]
-        self.run, self.state, self.sources = ScriptRun(), _State(), Sources(store)
-        self.lineage = Lineage(self.sources, label_names, self.variables)
+    def __init__(self, job: ScriptJob) -> None:
+        self.job, self.store, self.plan = job, job.store, job.plan or Plan()
+        self.is_recording, self._package = job.plan is None, _installed_package(job.defined_in)
+        self.recorded: dict[str, Call] = {} if job.plan is None else job.store[RECORDED_CALLS]
+        self.run, self.state, self.sources = ScriptRun(), _State(), Sources(job.store)
+        self.lineage = Lineage(self.sources, job.label_names, self.variables)
         self.tracer: Any = None
-        self.hidden: Sequence[str] = ()  # files that the script is told are not there
+        self.loaded_names: set[Hashable] = set()  # in a traced run
+        self.databases: set[str] = set()  # those whose tables are loaded
         self.predictions: dict[int, Any] = {}  # as the script got them, by identity
         self.lost_indexes: dict[int, Array] = {}  # by length: of rows that are now in arrays
         self.renumbered: dict[str, Array] = {}  # by checksum: what a reset index stands for
@@ -114,16 +114,23 @@ class Journal:
                 found.update((id(value), value) for value in reversed(values))
         return list(found.values())
 
+    def places(self) -> tuple[tuple[str, int], ...]:
+        """The script's call stack."""
+        return tuple((frame.f_code.co_filename, frame.f_lineno) for frame in self._user_frames())
+
     def begin(self, kind: CallKind, name: str) -> Call:
-        places = [(frame.f_code.co_filename, frame.f_lineno) for frame in self._user_frames()]
+        places = self.places()
         site = f"{kind} {hashlib.sha1(repr(places).encode()).hexdigest()[:12]}"
         self._turns[site] += 1
         if not places or self._turns[site] > _MOST_TURNS:
             raise NotFollowed
-        # Code that `%time` or `exec` made has no file to point to.
-        file, line = next((place for place in places if place[0][0] != "<"), places[0])
-        location = place_of(Location(file, line, linecache.getline(file, line).strip()))
-        return Call(kind, f"{site} {self._turns[site]}", site, location, name, self.state.in_folds)
+        key = f"{site} {self._turns[site]}"
+        return Call(kind, key, site, self.location(), name, self.state.in_folds)
+
+    def location(self) -> Location:
+        """Code that `%time` or `exec` made has no file to point to."""
+        file, line = min(self.places(), key=lambda place: place[0][0] == "<")
+        return place_of(Location(file, line, linecache.getline(file, line).strip()))
 
     def end(self, call: Call) -> None:
         self.run.calls[call.key] = call
@@ -146,7 +153,7 @@ class Journal:
         call.values[role] = key = digest(table)
         if key not in self.store:
             self.store[key] = table
-        if self.tracer is not None:
+        if self.tracer is not None and not self.state.is_pooling:
             self.tracer.sink(value, f"{call.key} {role}")
         return key
 

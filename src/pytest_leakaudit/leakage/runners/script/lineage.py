@@ -47,7 +47,9 @@ class Lineage:
             if (labelled := origin.label_rows) is not None:
                 # A forecast is made from rows before those of its labels.
                 earlier = (labelled - step for step in range(1, min(_HORIZON, labelled.min()) + 1))
-                rows = self._shown(X, chain([labelled], at_hand, earlier))
+                rows = self._shown(
+                    X, chain([labelled], at_hand, self.sources.joined(labelled), earlier)
+                )
             elif (rows := self._rows_of(X, at_hand)) is not None:
                 origin = self._labels_of(y, rows, ())
             origin.rows = origin.label_rows if rows is None else rows
@@ -147,7 +149,8 @@ class Lineage:
         values, found = as_numbers(y), Origin()
         names = column_names(y) if is_frame(y) else [getattr(y, "name", None)]
         first = [] if likely is None or len(likely) != len(values) else [likely]
-        for rows in _distinct(chain(first, self.guesser.at_hand(y), further)):
+        joined = chain.from_iterable(map(self.sources.joined, first))
+        for rows in _distinct(chain(first, joined, self.guesser.at_hand(y), further)):
             labels, proven = self._label_columns_at(values, names, rows)
             if labels and (proven or not found.labels):
                 found = Origin(None, rows, labels)

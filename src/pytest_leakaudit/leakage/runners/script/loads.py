@@ -52,6 +52,7 @@ def load(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> 
     def edited(table: Table, label: str | None) -> Table:
         table = journal.plan.edit.applied(source := sources.pop(0), table)
         if journal.tracer is not None:
+            journal.loaded_names.update(source.columns)
             journal.tracer.source(table, source.key)
         return table
 
@@ -65,7 +66,7 @@ def exists(journal: Journal, original: Function, path: Any, /, *args: Any, **kwa
         if sandbox.written_by_run(name := os.path.abspath(path)):
             return found
         journal.run.asked_for[name] = None
-        return name not in journal.hidden
+        return name not in journal.job.hidden
     return found
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ....core.tables import Rows, as_table, is_table, n_rows
+from ....core.hashing import hash_rows
+from ....core.tables import Rows, as_table, is_table, is_tensor, n_rows
+from .agreement import as_numbers
 from .calls import Call
 from .estimators import data_arguments, predicting
 from .journal import Function, Journal, NotFollowed
-from .models import digest
+from .models import NOTHING, digest
 
 _TRUTH = ("y_true", "y1", "labels_true")
 _PREDICTION_PREFIXES = ("y", "labels_", "prob", "pred")
@@ -30,7 +32,7 @@ def score(journal: Journal, original: Function, model: Any, /, *args: Any, **kwa
         return journal.unfollowed(original, model, *args, **kwargs)
     predicted, call = journal.begin("predict", "score"), journal.begin("metric", "score")
     outcome = predicting(journal, predicted, model, X, partial(original, model, *args, **kwargs))
-    call.values["prediction"] = predicted.values.get("prediction", digest(None))
+    call.values["prediction"] = predicted.values.get("prediction", NOTHING)
     _note_truth(journal, call, y, predicted.origin.rows)
     return _shown(journal, call, outcome)
 
@@ -47,10 +49,16 @@ def metric(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -
     lengths = [0 if table is None else n_rows(table) for table in map(as_table, pair)]
     if len(pair) < 2 or not 0 < lengths[0] == lengths[1]:
         raise NotFollowed
-    call = journal.begin("metric", original.__name__)
+    note_metric(journal, call := journal.begin("metric", original.__name__), pair)
+    return _shown(journal, call, original(*args, **kwargs))
+
+
+def note_metric(journal: Journal, call: Call, pair: list[Any]) -> None:
+    """`pair` holds the labels and the predictions, in either order."""
+    length = n_rows(as_table(pair[0]))
     calls = (one for one in journal.run.calls.values() if one.kind == "predict")
     traced = [(one.values.get("prediction"), one.origin.rows) for one in calls]
-    alike = (rows for _, rows in reversed(traced) if rows is not None and len(rows) == lengths[0])
+    alike = (rows for _, rows in reversed(traced) if rows is not None and len(rows) == length)
     latest, predicted = next(alike, None), dict(traced)
     if journal.is_recording:
         call.is_swapped = _is_swapped(journal, call, pair, predicted, latest)
@@ -58,8 +66,22 @@ def metric(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -
         call.is_swapped = journal.recorded.get(call.key, call).is_swapped
     truth, prediction = pair[::-1] if call.is_swapped else pair
     key = journal.keep(call, "prediction", prediction)
+    is_first = call.key.endswith(" 1") and not predicted
+    if is_first and not (as_numbers(as_table(prediction)) % 1).any():
+        _note_matrices(journal, call)
     _note_truth(journal, call, truth, predicted.get(key, latest))
-    return _shown(journal, call, original(*args, **kwargs))
+
+
+def _note_matrices(journal: Journal, call: Call) -> None:
+    """With no fit in sight and only classes to go by, variables show what is trained on."""
+    by_length: dict[int, list[Any]] = {}
+    for value in journal.variables():
+        if (isinstance(value, np.ndarray) or is_tensor(value)) and value.ndim > 1:
+            by_length.setdefault(len(value), []).append(value)
+    for length, matrices in by_length.items():
+        call.matrices[length] = " ".join(sorted(digest(as_table(one)) for one in matrices))
+        if journal.tracer is not None:
+            journal.tracer.sink(matrices, f"{call.key} matrices{length}")
 
 
 def _is_swapped(
@@ -72,7 +94,8 @@ def _is_swapped(
         if first != second:
             return first
     of_labels = partial(journal.origin, call, journal.lineage.of_labels)
-    if of_labels(as_table(pair[0]), keys[0], rows).labels:
+    # An untrained network gives all rows one class, which any labels could have been made into.
+    if of_labels(as_table(pair[0]), keys[0], rows).labels and np.ptp(hash_rows(as_table(pair[0]))):
         return False
     found = of_labels(as_table(pair[1]), keys[1], rows).label_rows
     return found is not None and (rows is None or np.array_equal(rows, found))

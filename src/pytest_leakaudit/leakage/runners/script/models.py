@@ -20,11 +20,13 @@ _FITS, _IS_RECORDED = "_leakaudit_fits", "_leakaudit_is_recorded"
 # Pipelines within searches within ensembles go no deeper.
 _DEPTH = 12
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+# The digest of what is no table.
+NOTHING = "nothing"
 
 
 def digest(table: Table) -> str:
     if table is None:
-        return "nothing"
+        return NOTHING
     layout = column_names(table) if is_frame(table) else np.shape(table)[1:]
     return hashlib.sha1(repr(layout).encode() + hash_rows(table).tobytes()).hexdigest()
 

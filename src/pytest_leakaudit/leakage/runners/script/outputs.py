@@ -3,8 +3,8 @@
 A replay in which rows moved cannot be compared with it. That is a skip and never a difference.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +18,7 @@ from .calls import INPUTS, Call, ScriptRun
 from .evaluations import Holdout, Scored
 from .session import ScriptSession
 from .sides import Sides
-from .sources import EditStep, spread
+from .sources import Edit, spread
 
 __tracebackhide__ = True
 
@@ -31,13 +31,13 @@ ROWS_MOVED = "the rows came in another order, or with other labels"
 
 @dataclass(frozen=True, eq=False)
 class ScriptTrial(Trial):
-    """It changes labels by `relabel` or features by `steps`, in what the script loads."""
+    """It changes labels by `relabel` or features by `changes`, in what the script loads."""
 
-    steps: Sequence[EditStep] = ()
+    changes: Edit = field(default_factory=Edit)
     world: "ScriptTrial | None" = None  # its baseline, if that is not the true data
     is_world: bool = False  # it is such a baseline
     watch: Mask | None = None  # the rows that it leaves as they are in its baseline, if not all
-    is_joined: bool = False  # it changes another table, whose rows the locator cannot place
+    moves_rows: bool = False  # its world and it may both order and split rows in a new way
     adds_words: bool = False  # so that a new column is no mere dummy
     # When the judged models are fitted: never, if arguments such as `eval_set` change, or always.
     refits: Literal[False, "for other extras", True] = False
@@ -89,6 +89,14 @@ class Replay:
 
     def output(self, trace: Any) -> Output | Skipped:
         self._lost_held_out = False
+        if self.trial.moves_rows and (fits := self.holdout.fits):
+            # Only the features that are trained on can be compared, if the labels are the same.
+            made = [self.run.calls[fit.key] for fit in fits if fit.key in self.run.calls]
+            if len(made) < len(fits) or (
+                self.trial.world and any(self.changes(f, "y") for f in fits)
+            ):
+                return Skipped(self.run.error or ROWS_MOVED)
+            return Output(self.trial, tuple(self._whole(fit, "X") for fit in made), trace)
         try:
             parts: dict[str, Part] = {}
             for one in self.holdout.members:
@@ -131,6 +139,20 @@ class Replay:
                 yield self._whole(self._now(call), "model")
             if rows is not None and (call.kind, call.name) != ("metric", "score"):
                 yield from self._by_row(self._now(call), roles, self.sides.numbered(rows))
+        length = len(one.trained)
+        if length in one.first_call.matrices and length != len(one.rows) and not self.holdout.joint:
+            call, before = self._now(one.first_call), self._before(one.first_call)
+            if self.trial.relabel is not None:  # some of them may hold the labels
+                call = one.first_call
+            digests = (call if call.n_rows == before.n_rows else before).matrices.get(length)
+            yield Part(f"{one.first_call.key} matrices{length}", np.array([digests], object), None)
+        for call in one.decisions:
+            # A cut at a quantile of the predictions rightly follows the features of other rows.
+            call = call if self.trial.relabel is None else self._now(call)
+            if "threshold" in call.values:
+                yield self._whole(call, "threshold")
+            elif len(rows := self.sides.numbered(one.label_rows)) == one.first_call.n_rows:
+                yield from self._by_row(call, ["prediction"], rows)
         if one.split is not None:  # a replay would hide that the best of many splits was kept
             seed = self._now(one.split).values["seed"]
             yield Part(f"{one.split.key} seed", np.array([seed], dtype=object), None)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ....core.hashing import hash_rows
 from ....core.tables import Array, Rows, as_array, is_missing
-from .calls import Call, Origin
+from .agreement import is_made_from
+from .calls import BY_HAND, Call, Origin
 from .evaluations import Holdout, Scored, holdouts_of
 from .sources import NO_ROWS, Sources, distinct_rows
 
@@ -19,18 +20,21 @@ class RecordingReader:
     def __init__(self, calls: dict[str, Call], sources: Sources) -> None:
         self.calls, self.sources = calls, sources
         self._variants: dict[Hashable, dict[str | None, int]] = {}
+        self._decisions = [call for call in calls.values() if call.kind == "decision"]
         self._found: list[Scored] = []
         self._splits = [call.origin.sides for call in calls.values() if len(call.origin.sides) == 2]
 
     def evaluations(self) -> list[Scored]:
+        scores = self._scores_by_hand()
         for call in self.calls.values():
             if call.kind == "predict":
                 self._add_prediction(call)
-            elif call.kind == "metric":
+            elif call.kind == "metric" and (call.name != BY_HAND or call.site in scores):
                 self._add_metric(call)
         for one in self._found:
             self._settle_rows(one)
             self._settle_split(one)
+            self._add_decisions(one)
         found = [one for one in self._found if one.metrics or self._may_be_scored_by_hand(one)]
         found = [one for one in found if not self._is_one_class_of(one, found)]
         clean = [o for o in found if len(o.loaded) and not (len(o.shared) or _has_fitted_X(o))]
@@ -41,6 +45,33 @@ class RecordingReader:
             if any(_is_validation(holdout, other) for other in holdouts):
                 holdout.assign("validation")
         return found
+
+    def _scores_by_hand(self) -> set[str]:
+        """The sites that hold something against the label that the script compares last.
+
+        Each must keep to the same rows, or to the sides of splits, as minibatches do not.
+        """
+        calls = [call for call in self.calls.values() if call.name == BY_HAND]
+        label = next((call.origin.labels[0] for call in reversed(calls) if call.origin.labels), ())
+        last = {call.site: call.origin.label_rows for call in calls}
+        sides = [side for split in self._splits for side in split]
+        return last.keys() - {
+            call.site
+            for call in calls
+            if label not in call.origin.labels
+            or not any(_are_same(call.origin.label_rows, s) for s in (last[call.site], *sides))
+        }
+
+    def _add_decisions(self, one: Scored) -> None:
+        """The labels themselves may seem to be made from the predictions, if those are perfect."""
+        own = {call.key for call in one.calls}
+        for call in (call for call in self._decisions if own.intersection(call.uses)):
+            if call.name == "threshold":
+                one.decisions.append(call)
+            elif one.labels and "prediction" in call.values:
+                cells = self.sources.cells(one.labels[0][0], one.label_rows)
+                if not is_made_from(self.sources.store[call.values["prediction"]], cells):
+                    one.decisions.append(call)
 
     def _add_prediction(self, call: Call) -> None:
         own = [one for one in self._found if call.fits and one.first_call.fits == call.fits]
@@ -60,7 +91,8 @@ class RecordingReader:
         values = as_array([] if exact else self.sources.store.get(prediction, []))
         if len(values) > 1 and np.all(values == values[0]):  # a baseline, not a model
             return
-        on_rows = [one for one in alike if _are_same(rows, _guessed_rows(one))]
+        same = [rows, *([] if rows is None else self.sources.joined(rows))]
+        on_rows = [one for one in alike if any(_are_same(r, _guessed_rows(one)) for r in same)]
         nearby = [one for one in alike[:1] if _may_be_shifted(rows, _guessed_rows(one))]
         if owners := [one for one in exact if one in on_rows] or exact or on_rows or nearby:
             owners[0].metrics.append(call)
@@ -97,6 +129,11 @@ class RecordingReader:
                 rows = _shifted(one.label_rows, -ahead if ahead and is_shifted else 0)
         elif rows is not None and (ahead is not None or not fit.labels):
             one.label_rows, one.labels = _shifted(rows, ahead or 0), fit.labels
+        elif rows is not None:
+            joined = (
+                r for r in self.sources.joined(rows) if self._share_a_table(r, fit.label_rows)
+            )
+            one.label_rows, one.labels = next(joined, NO_ROWS), fit.labels
         one.rows = NO_ROWS if rows is None else rows
         if one.knows_training:
             origins = [call.origin for call in one.fits]

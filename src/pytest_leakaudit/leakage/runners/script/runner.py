@@ -108,7 +108,7 @@ class ScriptRunner:
 
     def _edit(self, trial: ScriptTrial) -> Edit:
         if trial.relabel is None:
-            return Edit(trial.steps)
+            return trial.changes
         rows, donors = trial.relabel
         cells = {name: values[donors] for name, values in self.sides.label_cells.items()}
         return Edit(rows=self.sides.label_rows[rows], cells=cells)

@@ -1,8 +1,9 @@
 """A script in its sandbox: recorded once, and ready to be replayed."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import numpy as np
 from ....core.progress import Progress
 from ....core.tables import Rows
 from ..sandbox import RunFailed, Sandbox
-from .calls import Call, Plan, ScriptRun
-from .job import ScriptJob
+from .calls import Call, Plan, ScriptJob, ScriptRun
+from .databases import mixing_rows, reads_own_tables
+from .job import run_job
+from .journal import RECORDED_CALLS
 from .recording import RecordingReader
-from .sources import Edit, Sources, positions_in
+from .sources import Edit, EditStep, Sources, positions_in
 
 __tracebackhide__ = True
 
@@ -25,34 +28,53 @@ _MOST_CACHES = 4
 
 
 class ScriptSession:
+    """Where the first recording leaves something out of the probes' reach, it is made again."""
+
     def __init__(self, box: Sandbox, job: ScriptJob, progress: Progress) -> None:
-        self.box, self.store, self.name, self._job = box, box.store, box.target.name, job
+        self.box, self.name, self.progress, self.n_runs = box, box.target.name, progress, 1
         self.seed, self.label_names = job.seed, job.label_names
-        self.progress, self.n_runs = progress, 1
-        self.recording: ScriptRun = box.run(self._job)
-        self.caches = self._record_without_caches()
-        self.calls, self.sources = self.recording.calls, Sources(box.store, self.recording.sources)
+        self._read(job, first := box.run(partial(run_job, job)))
+        if first.unknown_loaders:
+            raise ValueError(
+                f"loaders= names {first.unknown_loaders[0]!r}, but {self.name} defines no such "
+                "function, and none can be imported by that name"
+            )
+        # A file is a cache if the script writes it when it is told that it is not there.
+        for path in list(first.asked_for)[-_MOST_CACHES:]:
+            self._record_again(hidden=[*self.job.hidden, path])
+        run = self.recording
+        sql = (run.statements or run.queries) if run.queries else {}
+        self.mixing_queries = [sql[text] for text in mixing_rows(sql)]
+        if run.statements and (self.mixing_queries or reads_own_tables(sql)):
+            self._record_again(sql=list(sql))
+        if self.sources.all and not any(one.role == "test" for one in self.evaluations):
+            self._record_again(finds_scores=True)
+            self._tell_labels_from_perfect_predictions()
+
+    def _tell_labels_from_perfect_predictions(self) -> None:
+        """Of two equal sides of a comparison, the labels are the one that follows a shuffle."""
+        for one in (one for one in self.evaluations if one.role == "test" and one.labels):
+            if calls := [c for c in one.metrics if c.values["truth"] == c.values["prediction"]]:
+                shuffle = EditStep("shuffled", one.loaded, one.labels[0], one.loaded)
+                recorded = self.store[RECORDED_CALLS]
+                for call, made in zip(calls, self.given(Edit([shuffle]), *calls), strict=True):
+                    if made and made.values["truth"] == call.values["truth"]:
+                        recorded[call.key].is_swapped = not call.is_swapped
+                self.store[RECORDED_CALLS] = recorded
+
+    def _record_again(self, **changes: Any) -> None:
+        """The new recording serves, unless the script then fails or loads nothing."""
+        job = replace(self.job, store=self.box.store.new_part(), **changes)
+        self.n_runs += 1
+        with suppress(RunFailed):
+            if (run := self.box.run(partial(run_job, job))).sources and run.rewrites:
+                self._read(job, run)
+
+    def _read(self, job: ScriptJob, run: ScriptRun) -> None:
+        self.job, self.store, self.recording = job, job.store, run
+        self.calls, self.sources = run.calls, Sources(job.store, run.sources)
         self.evaluations = RecordingReader(self.calls, self.sources).evaluations()
-        self._stored = lru_cache(_TABLES_AT_HAND)(box.store.__getitem__)
-
-    def _record_without_caches(self) -> list[str]:
-        """What an earlier run left on disk is out of every probe's reach, so it is made anew.
-
-        A file is a cache if the script writes it when it is told that it is not there.
-        """
-        warm, caches = self._job, list[str]()
-        plan = Plan(reuse={key: {} for key in self.recording.calls})
-        for path in list(self.recording.asked_for)[-_MOST_CACHES:]:
-            self._job = replace(warm, hidden=[*caches, path])
-            (run,) = self.replay([plan])
-            caches += [path] if run.rewrites and not run.error else []
-        self._job = replace(warm, hidden=caches)
-        if caches:
-            self.recording, self.n_runs = self.box.run(self._job), self.n_runs + 1
-        if caches and not self.recording.sources:  # it makes its data, and loads only that file
-            self._job, caches = warm, []
-            self.recording, self.n_runs = self.box.run(warm), self.n_runs + 1
-        return caches
+        self._stored = lru_cache(_TABLES_AT_HAND)(job.store.__getitem__)
 
     def value(self, call: Call, role: str) -> Any:
         return self._stored(call.values[role])
@@ -67,7 +89,7 @@ class ScriptSession:
         return np.arange(call.n_rows) if same_length else None
 
     def replay(self, plans: Iterable[Plan], n_jobs: int = 1) -> Iterator[ScriptRun]:
-        waiting = [replace(self._job, plan=plan) for plan in plans]
+        waiting = [partial(run_job, replace(self.job, plan=plan)) for plan in plans]
         runs = self.box.map(waiting, n_jobs)
         for done in range(1, len(waiting) + 1):
             try:

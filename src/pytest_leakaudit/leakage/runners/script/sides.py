@@ -13,7 +13,7 @@ from .agreement import loaded_numbers
 from .calls import LabelColumns
 from .evaluations import Holdout
 from .session import ScriptSession
-from .sources import distinct_rows
+from .sources import distinct_rows, recurs
 
 # A column that sorts the sides apart does so in any sample of this size; few others do.
 _SAMPLE = 200
@@ -47,6 +47,8 @@ class Sides:
     keys, constants : set
         The columns that tell the sides apart, and so may decide the split; and those with one
         value, which may be what makes these rows a group.
+    clocks : dict
+        The values of the keys that may tell the time: dates, and years or the like, but no ids.
     """
 
     def __init__(
@@ -80,6 +82,7 @@ class Sides:
 
         self.times: Array = np.arange(len(rows))
         self.is_forward, self.keys, self.constants = False, set[Hashable](), set[Hashable]()
+        self.clocks: dict[Hashable, Array] = {}
         if holdout.joint:
             self._interleave(holdout)
         elif len(self.fold.train):
@@ -118,6 +121,8 @@ class Sides:
             is_later = before.max() <= after.min() and before.min() < after.max()
             if values.dtype.kind == "M" or is_later or after.max() < before.min():
                 self.keys.add(name)
+            if values.dtype.kind == "M" or (is_later and recurs(values).any()):
+                self.clocks[name] = values
             if is_later and values.dtype.kind == "M":
                 dates.append(values)
             elif is_later and (values == np.round(values)).all():

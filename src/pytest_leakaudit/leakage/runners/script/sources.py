@@ -103,6 +103,7 @@ class Sources:
     store: Store
     all: list[Source] = field(default_factory=list)
     _tables: dict[str, Table] = field(default_factory=dict)
+    _joins: dict[tuple[Source, Source], Rows] = field(default_factory=dict)
 
     def read(self, source: Source) -> Table:
         """Its table, which must not be changed."""
@@ -174,6 +175,28 @@ class Sources:
         for held, values in found:
             cells[held] = values
         return cells
+
+    def joined(self, rows: Rows) -> list[Rows]:
+        """The same rows in each other table that has their ids, as a file of labels has."""
+        found = []
+        for own in (s for s in self.all if len(rows) and s.holds(rows).all()):
+            for other in (source for source in self.all if source.start != own.start):
+                if (own, other) not in self._joins:
+                    self._joins[own, other] = self._join(own, other)
+                if len(join := self._joins[own, other]) and (at := join[own.own(rows)]).min() >= 0:
+                    found.append(other.start + at)
+        return found
+
+    def _join(self, *both: Source) -> Rows:
+        """Where each row of one table is in another, by the first column of ids that both have."""
+        for name in filter((set(both[1].columns) - {SPARSE}).__contains__, both[0].columns):
+            cells = [column(self.read(source), source.columns.index(name)) for source in both]
+            are_ids = not any(
+                c.dtype.kind == "f" or recurs(hash_cells(c[:_GLANCE])).any() for c in cells
+            )
+            if are_ids and (found := positions_in(*map(hash_cells, cells))).max() >= 0:
+                return found
+        return NO_ROWS
 
     def named(self, *wanted: Hashable) -> list[Hashable]:
         """The columns that a user may mean by these names, or by positions in an array."""

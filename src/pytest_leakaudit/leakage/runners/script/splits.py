@@ -4,7 +4,7 @@ Left to itself, a stratified split would follow the sham labels, and honest code
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -226,16 +226,30 @@ def concat(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -
 
 
 def merge(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Only noted, as the way by which another table's rows belong to held-out ones."""
-    frames = [table for table in (*args, *kwargs.values()) if is_frame(table)]
-    if journal.is_recording and len(frames) == 2:
-        left, right = (frozenset(column_names(frame)) for frame in frames)
+    """Only noted, as the way by which another table's rows belong to held-out ones.
+
+    Also `join`, and a series' `map` of another.
+    """
+    tables = [table for table in (*args, *kwargs.values()) if is_frame(table) or is_series(table)]
+    if journal.is_recording and len(tables) > 1:
+        left, right = (_names_beside(journal, table) for table in tables[:2])
         on = kwargs.get("on", left & right)
-        keys = (kwargs.get(name, on) for name in ("left_on", "right_on"))
+        keys = [kwargs.get(name, on) for name in ("left_on", "right_on")]
+        if original.__name__ != "merge" and (index := index_of(tables[1])) is not None:
+            own = [tables[0].name] if is_series(tables[0]) else tables[0].index.names
+            keys = [kwargs.get("on", own), index.names]
         for a, b in zip(*(() if is_series(k) else as_names(k) for k in keys), strict=False):
             if isinstance(a, str) and isinstance(b, str):
                 journal.run.joins |= {(a, b, left), (b, a, right)}
     return journal.unfollowed(original, *args, **kwargs)
+
+
+def _names_beside(journal: Journal, table: Table) -> frozenset[Hashable]:
+    """A frame's columns, or those of the frame that a series was taken from."""
+    if is_frame(table):
+        return frozenset(column_names(table))
+    frames = (v for v in journal.variables() if is_frame(v) and table.name in column_names(v))
+    return frozenset(next((column_names(v) for v in frames if n_rows(v) == len(table)), ()))
 
 
 def resample(journal: Journal, original: Function, sampler: Any, /, *args: Any, **kw: Any) -> Any:

@@ -1,0 +1,83 @@
+"""Compile the user's code so that we see what no hook can reach: operators, and its own loaders."""
+
+import ast
+import builtins
+from collections.abc import Callable, Collection
+from importlib.machinery import SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from ....core.user_code import is_user_file
+
+# By their names in `operator`. Scores and thresholds are written with these.
+_OPERATORS = {ast.Sub: "sub", ast.Eq: "eq", ast.NotEq: "ne"}
+_OPERATORS |= {ast.Gt: "gt", ast.GtE: "ge", ast.Lt: "lt", ast.LtE: "le"}
+
+
+class Rewriter(ast.NodeTransformer):
+    """Turns `a > b` into `operate("gt", a, b, number)` on some `lines`, or on all.
+
+    The number tells the operators apart. Functions named in `loaders` get the decorator `loader`.
+    """
+
+    def __init__(self, lines: Collection[int] | None, loaders: Collection[str]) -> None:
+        self._lines, self._loaders, self._number = lines, loaders, 0
+        self.defined: set[str] = set()  # the loaders that the script itself has
+
+    def install(self, operate: Callable[..., Any], loader: Callable[..., Any]) -> None:
+        """Also for the user's modules, which are then never taken from their cached bytecode."""
+        vars(builtins).update(_leakaudit_operate=operate, _leakaudit_loader=loader)
+        usual = SourceFileLoader.get_code
+
+        def get_code(module: SourceFileLoader, name: str) -> CodeType | None:
+            if not is_user_file(module.path):
+                return usual(module, name)
+            return self._compile(ast.parse(module.get_data(module.path), module.path), module.path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+    def compile_script(self, source: str | bytes, file: str, mode: str, flags: int = 0) -> CodeType:
+        pending: list[ast.AST] = [tree := ast.parse(source, file, mode)]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                if node.name in self._loaders:
+                    self.defined.add(node.name)
+                    decorator = ast.Name("_leakaudit_loader", ast.Load())
+                    ast.copy_location(decorator, (*node.decorator_list, node)[0])
+                    node.decorator_list.insert(0, decorator)
+            elif not isinstance(node, ast.ClassDef | ast.expr):
+                pending += ast.iter_child_nodes(node)
+        return self._compile(tree, file, flags)
+
+    def _compile(self, tree: Any, file: str, flags: int = 0) -> CodeType:
+        # A condition is about single values, and most of the operators that a tight loop runs.
+        self._conditions = {getattr(node, "test", None) for node in ast.walk(tree)}
+        code: CodeType = compile(ast.fix_missing_locations(self.visit(tree)), file, "exec", flags)
+        return code
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        """Numba and JAX compile the function further, and could not call us."""
+        decorators = " ".join(map(ast.unparse, node.decorator_list))
+        return (
+            node if "jit" in decorators or "vectorize" in decorators else self.generic_visit(node)
+        )
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        is_offset = isinstance(node.right, ast.Constant)
+        return node if is_offset else self._as_call(node, node.op, node.right)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        return node if node.ops[1:] else self._as_call(node, node.ops[0], node.comparators[0])
+
+    def _as_call(self, node: ast.BinOp | ast.Compare, sign: Any, right: ast.expr) -> ast.AST:
+        is_wanted = self._lines is None or node.lineno in self._lines
+        if not is_wanted or type(sign) not in _OPERATORS or node in self._conditions:
+            return node
+        self._number += 1
+        given = [ast.Constant(_OPERATORS[type(sign)]), node.left, right, ast.Constant(self._number)]
+        return ast.copy_location(
+            ast.Call(ast.Name("_leakaudit_operate", ast.Load()), given, []), node
+        )
