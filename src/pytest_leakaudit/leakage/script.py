@@ -26,8 +26,6 @@ from .runners.script.evaluations import Role, Scored
 from .runners.script.models import NOTHING
 from .runners.script.session import PRELOAD, ScriptSession
 
-__tracebackhide__ = True
-
 # A report lists this many evaluations; a loop over settings and folds can make thousands.
 _MOST_LISTED = 50
 

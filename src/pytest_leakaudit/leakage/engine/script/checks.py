@@ -10,8 +10,6 @@ from ...runners.script.runner import ScriptRunner
 from ...trials import Probe
 from ..investigation import Hit, Investigation
 
-__tracebackhide__ = True
-
 Names = list[Hashable]
 
 

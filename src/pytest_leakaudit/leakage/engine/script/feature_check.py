@@ -1,6 +1,7 @@
 """Change the features of some held-out rows of a script, and watch all other rows."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, compress
 from typing import Any
@@ -20,8 +21,6 @@ from ...runners.script.sources import Edit, EditStep, Source, recurs
 from ..halving import halving
 from ..investigation import Investigation
 from .checks import Names, ScriptCheck
-
-__tracebackhide__ = True
 
 # Runs that may be spent on finding the columns in which a script refuses a change: of values that
 # it has accepted in other rows, and of new ones.
@@ -263,7 +262,8 @@ def _beyond_the_end(cells: Array, times: Array) -> Array:
     if cells.dtype.kind in "iufM":
         return np.asarray(cells[last] + span * np.arange(1, 3)).astype(cells.dtype)
     if isinstance(cells[last], str) and times.dtype.kind == "M" and span > _SHORTEST_IN_TEXT:
-        return np.array([shift_years(cells[last], years) for years in (1, 2)], dtype=object)
+        with suppress(StopIteration, ValueError):  # a rare spelling
+            return np.array([shift_years(cells[last], years) for years in (1, 2)], dtype=object)
     return cells[:0]
 
 

@@ -7,8 +7,6 @@ from .overlap import OverlapCheck
 from .probing import ProbedHoldout, follow
 from .proof import prove
 
-__tracebackhide__ = True
-
 
 def judge(audit: ScriptAudit) -> None:
     """Fill in what the audit finds."""

@@ -17,8 +17,6 @@ from ...trials import Fold, Probe, Trial
 from ..investigation import Hit, Investigation
 from .checks import ScriptCheck
 
-__tracebackhide__ = True
-
 
 class LabelCheck(ScriptCheck):
     def __init__(self, investigation: Investigation[ScriptRunner]) -> None:

@@ -12,8 +12,6 @@ from .findings import Check, Doubt, place
 from .probing import ProbedHoldout, follow, prepare
 from .proof import prove
 
-__tracebackhide__ = True
-
 
 def check_other_folds(last: ProbedHoldout, folds: list[Holdout]) -> None:
     audit = last.audit

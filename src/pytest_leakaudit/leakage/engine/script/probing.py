@@ -14,8 +14,6 @@ from .feature_check import FeatureCheck
 from .findings import Check, Doubt, ScriptAudit, listed, place
 from .label_check import LabelCheck
 
-__tracebackhide__ = True
-
 
 class ProbedHoldout:
     """`checks` are those that the user asked for."""

@@ -14,8 +14,6 @@ from .findings import Check, ScriptFinding, place, words_for
 from .probing import ProbedHoldout
 from .sizing import sized
 
-__tracebackhide__ = True
-
 
 def prove(one: ProbedHoldout, check: Check) -> None:
     audit, investigation, runner = one.audit, one.investigation, one.runner

@@ -23,8 +23,6 @@ from ..investigation import Hit
 from .findings import ScriptFinding
 from .probing import ProbedHoldout, prepare
 
-__tracebackhide__ = True
-
 # A−B is pooled over the last folds of a loop, each of which costs a fit.
 _FOLDS = 5
 # Each costs a fit too. The interval comes from the rows, so a few shams are enough.

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 from .guards import linux, plots
 from .guards.network import record_refusal
 
-__tracebackhide__ = True
-
 # Without these magics the code runs once, and under the cell's own name and line numbers.
 _TIMING_CELL = re.compile(r"\A(\s*)%%(?:(?:time|timeit|prun)\b.*|capture[ \t]*$)", re.MULTILINE)
 _TIMING_LINE = re.compile(r"get_ipython\(\).run_line_magic\('time(?:it)?', (['\"]\w.*)\)$", re.M)

@@ -24,8 +24,6 @@ from .server import remove_tree
 from .store import RunFolder, Store
 from .target import Target, pickle_for_child
 
-__tracebackhide__ = True
-
 Value = TypeVar("Value")
 Job = Callable[[Callable[..., Any]], Value]
 

@@ -15,8 +15,6 @@ from pytest_leakaudit.core.user_code import pickle_with_code
 
 from .notebook import read_cells
 
-__tracebackhide__ = True
-
 
 @dataclass(frozen=True)
 class Target:

@@ -12,7 +12,7 @@ from ....core.seeds import seeded_globals
 from ...locate import Tracer
 from .. import sandbox
 from . import databases, hooks
-from .by_hand import ByHand
+from .by_hand import Decisions, HandScores
 from .calls import BY_HAND, Origin, ScriptJob, ScriptRun
 from .journal import RECORDED_CALLS, Enough, Function, Journal
 from .loads import load
@@ -60,9 +60,8 @@ def _prepare(journal: Journal) -> Rewriter:
     by_hand = (c for c in journal.recorded.values() if c.kind == "decision" or c.name == BY_HAND)
     lines = None if journal.is_recording else {call.location.line for call in by_hand}
     rewriter = Rewriter(lines, {path[-1] for path in paths})
-    rewriter.install(
-        ByHand(journal, journal.job.finds_scores).operate, partial(hooks.hooked, stand_in=load)
-    )
+    observer = (HandScores if journal.job.finds_scores else Decisions)(journal)
+    rewriter.install(observer.operate, partial(hooks.hooked, stand_in=load))
     return rewriter
 
 

@@ -20,8 +20,6 @@ from .session import ScriptSession
 from .sides import Sides
 from .sources import Edit, spread
 
-__tracebackhide__ = True
-
 # Enough to show that the training rows were prepared in another way.
 _JOINT_ROWS = 10_000
 

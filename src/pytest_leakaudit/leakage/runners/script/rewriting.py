@@ -20,7 +20,7 @@ class Rewriter(ast.NodeTransformer):
     The number tells the operators apart. Functions named in `loaders` get the decorator `loader`.
     """
 
-    def __init__(self, lines: Collection[int] | None, loaders: Collection[str]) -> None:
+    def __init__(self, lines: set[int] | None, loaders: Collection[str]) -> None:
         self._lines, self._loaders, self._number = lines, loaders, 0
         self.defined: set[str] = set()  # the loaders that the script itself has
 
@@ -30,7 +30,7 @@ class Rewriter(ast.NodeTransformer):
         usual = SourceFileLoader.get_code
 
         def get_code(module: SourceFileLoader, name: str) -> CodeType | None:
-            if not is_user_file(module.path):
+            if self._lines == set() or not is_user_file(module.path):
                 return usual(module, name)
             return self._compile(ast.parse(module.get_data(module.path), module.path), module.path)
 
@@ -51,17 +51,12 @@ class Rewriter(ast.NodeTransformer):
         return self._compile(tree, file, flags)
 
     def _compile(self, tree: Any, file: str, flags: int = 0) -> CodeType:
-        # A condition is about single values, and most of the operators that a tight loop runs.
-        self._conditions = {getattr(node, "test", None) for node in ast.walk(tree)}
-        code: CodeType = compile(ast.fix_missing_locations(self.visit(tree)), file, "exec", flags)
+        if self._lines != set() and not any(map(_imports_numba, nodes := list(ast.walk(tree)))):
+            # A condition is about single values, and most of the operators that a tight loop runs.
+            self._conditions = {getattr(node, "test", None) for node in nodes}
+            self.visit(tree)
+        code: CodeType = compile(ast.fix_missing_locations(tree), file, "exec", flags)
         return code
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        """Numba and JAX compile the function further, and could not call us."""
-        decorators = " ".join(map(ast.unparse, node.decorator_list))
-        return (
-            node if "jit" in decorators or "vectorize" in decorators else self.generic_visit(node)
-        )
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
@@ -81,3 +76,8 @@ class Rewriter(ast.NodeTransformer):
         return ast.copy_location(
             ast.Call(ast.Name("_leakaudit_operate", ast.Load()), given, []), node
         )
+
+
+def _imports_numba(node: ast.AST) -> bool:
+    """It compiles functions further, and could not call us."""
+    return isinstance(node, ast.Import | ast.ImportFrom) and "numba" in ast.unparse(node)

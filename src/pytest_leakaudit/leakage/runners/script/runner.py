@@ -14,8 +14,6 @@ from .session import ScriptSession
 from .sides import Sides
 from .sources import Edit
 
-__tracebackhide__ = True
-
 # A replay that repeats the recording is a rerun of it, whatever it changed. So many are enough.
 _REPEATS = 3
 

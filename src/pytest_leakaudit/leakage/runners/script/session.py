@@ -13,12 +13,11 @@ from ....core.tables import Rows
 from ..sandbox import RunFailed, Sandbox
 from .calls import Call, Plan, ScriptJob, ScriptRun
 from .databases import mixing_rows, reads_own_tables
+from .evaluations import Scored
 from .job import run_job
 from .journal import RECORDED_CALLS
 from .recording import RecordingReader
 from .sources import Edit, EditStep, Sources, positions_in
-
-__tracebackhide__ = True
 
 PRELOAD = (f"{__package__}.job", f"{__package__}.hooks:install")
 # The tables of one output and its baseline, which most replays share.
@@ -47,13 +46,19 @@ class ScriptSession:
         self.mixing_queries = [sql[text] for text in mixing_rows(sql)]
         if run.statements and (self.mixing_queries or reads_own_tables(sql)):
             self._record_again(sql=list(sql))
-        if self.sources.all and not any(one.role == "test" for one in self.evaluations):
+        if self.sources.all and not self._tests():
+            before = self.job, self.recording
             self._record_again(finds_scores=True)
+            if not self._tests():
+                self._read(*before)
             self._tell_labels_from_perfect_predictions()
+
+    def _tests(self) -> list[Scored]:
+        return [one for one in self.evaluations if one.role == "test"]
 
     def _tell_labels_from_perfect_predictions(self) -> None:
         """Of two equal sides of a comparison, the labels are the one that follows a shuffle."""
-        for one in (one for one in self.evaluations if one.role == "test" and one.labels):
+        for one in (one for one in self._tests() if one.labels):
             if calls := [c for c in one.metrics if c.values["truth"] == c.values["prediction"]]:
                 shuffle = EditStep("shuffled", one.loaded, one.labels[0], one.loaded)
                 recorded = self.store[RECORDED_CALLS]

@@ -13,7 +13,7 @@ from .agreement import loaded_numbers
 from .calls import LabelColumns
 from .evaluations import Holdout
 from .session import ScriptSession
-from .sources import distinct_rows, recurs
+from .sources import distinct_rows
 
 # A column that sorts the sides apart does so in any sample of this size; few others do.
 _SAMPLE = 200
@@ -121,7 +121,7 @@ class Sides:
             is_later = before.max() <= after.min() and before.min() < after.max()
             if values.dtype.kind == "M" or is_later or after.max() < before.min():
                 self.keys.add(name)
-            if values.dtype.kind == "M" or (is_later and recurs(values).any()):
+            if values.dtype.kind == "M" or (is_later and len(np.unique(values)) < len(values)):
                 self.clocks[name] = values
             if is_later and values.dtype.kind == "M":
                 dates.append(values)

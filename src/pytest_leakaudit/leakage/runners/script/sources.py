@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ....core import tables
-from ....core.blocks import with_cells, with_columns
-from ....core.hashing import hash_cells, hash_rows
+from ....core.hashing import first_equal, hash_cells, hash_rows
+from ....core.replacing import with_columns_of
 from ....core.tables import Array, Rows, Table, column, take_rows
 from ...probes.cell_changes import Change
 from ...probes.feature_probes import ChangeRows, Features
@@ -80,22 +80,12 @@ class Edit:
                 pool = None if among is None else source.own(among)
                 changes.append(ChangeRows(change, source.own(rows), chosen=chosen, among=pool))
         table = Features(table).changed(changes) if changes else table
-        for name, cells in self.cells.items():
-            if name in source.columns and (held := source.holds(self.rows)).any():
-                position = source.columns.index(name)
-                table = _with_cells(table, position, source.own(self.rows), cells[held])
+        held = np.flatnonzero(source.holds(self.rows))
+        held = held[np.argsort(self.rows[held])]
+        for name in (name for name in self.cells if name in source.columns and len(held)):
+            place, cells = {source.columns.index(name): 0}, self.cells[name][held]
+            table = with_columns_of(table, place, cells, source.own(self.rows[held]))
         return table
-
-
-def _with_cells(table: Table, position: int, rows: Rows, cells: Array) -> Table:
-    if tables.is_frame(table):
-        (series,) = tables.series_of(table, [position])
-        return with_columns(table, [], {position: with_cells(series, rows, cells)})
-    if tables.is_series(table):
-        return with_cells(table, rows, cells)
-    values = tables.as_array(table).copy()
-    values.reshape(len(values), -1)[rows, position] = cells
-    return tables.table_like(table, values)
 
 
 @dataclass
@@ -223,8 +213,7 @@ def spread(length: int, limit: int) -> Rows:
 
 
 def recurs(hashes: Array) -> Array:
-    _, codes, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    return np.asarray(counts[codes] > 1)
+    return np.asarray(np.bincount(first := first_equal(hashes))[first] > 1)
 
 
 def positions_in(wanted: Array, hashes: Array) -> Rows:
