@@ -20,3 +20,11 @@ def test_copies_in_a_middle_group_alone(audit_script):
         checks="overlap",
     )
     assert [finding.kind for finding in result.findings] == ["overlap"]
+
+
+def test_a_chance_twin_in_a_small_fold_is_no_copy(audit_script):
+    lines = """
+      X, y = load_iris(return_X_y=True)
+      print(cross_val_score(GaussianNB(), X, y, cv=KFold(50)))
+    """
+    assert audit_script(lines, checks="overlap").verdict == "pass"

@@ -13,7 +13,7 @@ from ....tables.overlap.copies import find_copied_rows
 from ...locate import Location
 from ...runners.script.calls import Call
 from ...runners.script.evaluations import Holdout, Scored, loops_of
-from ...runners.script.sources import Edit, Source, distinct_rows, recurs
+from ...runners.script.sources import Edit, Source, distinct_rows, recurs, spread
 from .findings import Doubt, ScriptAudit, ScriptFinding, untraced
 
 _RESAMPLE_LATER = "Split first, then resample the training rows only."
@@ -22,6 +22,9 @@ _RESAMPLE_LATER = "Split first, then resample the training rows only."
 _FEW = 0.01
 # The search for copies hashes a fold's training rows anew, so it starts where twins are most.
 _MOST_FOLDS = 10
+# Among the many small folds of a loop, one will hold a chance twin, as in iris. So a smaller fold is
+# searched together with some training rows, and held to the standard of a usual holdout.
+_FEWEST_ROWS = 30
 _STREAM = 11
 
 
@@ -137,11 +140,18 @@ class OverlapCheck:
         drops_copies = any(call.name == "duplicated" for call in self.session.calls.values())
         if drops_copies and not one.knows_training:
             trained = trained[~sources.has_twin[trained]]
+        single, wanted = trained[~sources.has_twin[trained]], max(0, _FEWEST_ROWS - len(held_out))
+        company = single[spread(len(single), min(wanted, len(single) // 4))]
+        trained, searched = (
+            np.setdiff1d(trained, company, assume_unique=True),
+            np.r_[held_out, company],
+        )
         training = {source.key: sources.take(source, trained) for source in self._widest(trained)}
         copied = np.zeros(sources.n_rows, dtype=bool)
         for source in self._widest(held_out) if training else ():
-            found = find_copied_rows(training | {"held out": sources.take(source, held_out)})
-            copied[held_out[source.holds(held_out)]] = found >= 0
+            found = find_copied_rows(training | {"held out": sources.take(source, searched)})
+            copied[searched[source.holds(searched)]] = found >= 0
+        copied[company] = False
         if copied.sum() < _FEW * n_held_out:
             copied &= sources.has_twin
         if copied.any():
