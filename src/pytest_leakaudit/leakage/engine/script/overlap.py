@@ -22,8 +22,8 @@ _RESAMPLE_LATER = "Split first, then resample the training rows only."
 _FEW = 0.01
 # The search for copies hashes a fold's training rows anew, so it starts where twins are most.
 _MOST_FOLDS = 10
-# Among the many small folds of a loop, one will hold a chance twin, as in iris. So a smaller fold is
-# searched together with some training rows, and held to the standard of a usual holdout.
+# Among the many small folds of a loop, one will hold a chance twin, as in iris. So a smaller fold
+# is searched together with some training rows, and held to the standard of a usual holdout.
 _FEWEST_ROWS = 30
 _STREAM = 11
 

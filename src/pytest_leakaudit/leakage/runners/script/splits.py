@@ -76,7 +76,7 @@ class _Choice:
         now = np.arange(call.n_rows)
         if call.values.get("table 0") != recorded.values.get("table 0"):
             before, after = store[recorded.values["table 0"]], self._hashes[0]
-            if before.sum() == after.sum():  # as hashes do only if they are the same ones
+            if np.array_equal(np.sort(before), np.sort(after)):  # far quicker than their orders
                 orders = [np.argsort(hashes, kind="stable") for hashes in (before, after)]
                 now[orders[0]] = orders[1]
                 self._index, self.journal.has_indexes = None, False  # they count other rows now
