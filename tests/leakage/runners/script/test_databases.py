@@ -14,7 +14,7 @@ from pytest_leakaudit.leakage.runners.script.databases import mixing_rows
     ],
 )
 def test_which_statements_compute_across_rows(statements, n_mixing):
-    assert len(mixing_rows(statements)) == n_mixing
+    assert len(mixing_rows(dict.fromkeys(statements))) == n_mixing
 
 
 @pytest.mark.parametrize(

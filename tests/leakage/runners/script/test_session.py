@@ -1,4 +1,7 @@
 import runpy
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -32,3 +35,23 @@ def test_a_cache_from_an_earlier_run_hides_no_leak(rows, verdict, tmp_path, monk
     assert result.verdict == verdict
     assert "run as if its own cache were not there: scaler.joblib" in result.notes
     assert (tmp_path / "scaler.joblib").read_bytes() == cached
+
+
+def test_a_second_recording_does_not_load_again(audit_script, script_data):
+    requests = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *words):
+            requests.append(words)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=script_data)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            result = audit_script(f"""
+              df = pd.read_csv("http://127.0.0.1:{server.server_port}/customers.csv")
+              train, test = df[:300], df[300:]
+              print(abs(test.spend - test.age * train.spend.cov(train.age)).mean())
+            """)
+        finally:
+            server.shutdown()
+    assert (result.verdict, len(requests)) == ("pass", 1)

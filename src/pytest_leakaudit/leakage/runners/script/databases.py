@@ -5,11 +5,12 @@ If there is any, the tables of a SQLite database become the loaded ones, and the
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
 from ....core.tables import is_frame
+from ...locate import Location
 from .journal import Function, Journal, NotFollowed
 from .loads import load
 
@@ -21,15 +22,15 @@ _WINDOW = re.compile(r"\)\s*over\b")
 _AGGREGATE = re.compile(r"\bgroup\s+by\b|\b(?:avg|sum|total|min|max|median|std\w*|var\w*)\s*\(")
 
 
-def mixing_rows(statements: Collection[str]) -> list[str]:
-    """Those that use a window, or sum up a table whose rows are read again.
+def mixing_rows(statements: Mapping[str, Location]) -> list[Location]:
+    """The lines of those that use a window, or sum up a table whose rows are read again.
 
     A summary by itself, such as each customer's total, gives rows that owe nothing to each other.
     """
     reads = Counter(table for text in statements for table in _READS.findall(text))
     summaries = filter(_AGGREGATE.search, statements)
     beside_rows = [text for text in summaries if any(reads[t] > 1 for t in _READS.findall(text))]
-    return [text for text in statements if text in beside_rows or _WINDOW.search(text)]
+    return [at for text, at in statements.items() if text in beside_rows or _WINDOW.search(text)]
 
 
 def reads_own_tables(statements: Collection[str]) -> bool:

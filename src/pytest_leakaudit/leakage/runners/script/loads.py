@@ -14,7 +14,7 @@ import numpy as np
 
 from ....core.tables import Table, as_table, is_table, n_rows
 from .. import sandbox
-from .journal import Function, Journal, NotFollowed
+from .journal import RECORDED_CALLS, Function, Journal, NotFollowed
 from .models import Setup
 
 # A loader returns at most this many tables in a list; a longer list is itself a table.
@@ -39,8 +39,14 @@ def load(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> 
             sources.append(journal.sources.add(call.name, table, label))
             return table
 
+        first = journal.job.first_store
+        earlier = first and first[RECORDED_CALLS].get(call.key)
         with sandbox.network_allowed():
-            outcome = _map_tables(loaded := original(*args, **kwargs), add)
+            if first and earlier and (earlier.name, earlier.values) == (call.name, call.values):
+                loaded, _, setup.random_states = first[call.key]
+            else:
+                loaded = original(*args, **kwargs)
+            outcome = _map_tables(loaded, add)
         if not sources:
             return loaded
         journal.store[call.key] = outcome, sources, setup.random_states

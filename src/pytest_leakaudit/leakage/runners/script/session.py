@@ -42,10 +42,10 @@ class ScriptSession:
         for path in list(first.asked_for)[-_MOST_CACHES:]:
             self._record_again(hidden=[*self.job.hidden, path])
         run = self.recording
-        sql = (run.statements or run.queries) if run.queries else {}
-        self.mixing_queries = [sql[text] for text in mixing_rows(sql)]
-        if run.statements and (self.mixing_queries or reads_own_tables(sql)):
-            self._record_again(sql=list(sql))
+        in_sqlite = run.statements if run.queries else {}
+        self.mixing_queries = mixing_rows(in_sqlite) or mixing_rows(run.queries)
+        if mixing_rows(in_sqlite) or reads_own_tables(in_sqlite):
+            self._record_again(sql=list(in_sqlite))
         if self.sources.all and not self._tests():
             before = self.job, self.recording
             self._record_again(finds_scores=True)
@@ -69,7 +69,9 @@ class ScriptSession:
 
     def _record_again(self, **changes: Any) -> None:
         """The new recording serves, unless the script then fails or loads nothing."""
-        job = replace(self.job, store=self.box.store.new_part(), **changes)
+        job = replace(
+            self.job, store=self.box.store.new_part(), first_store=self.box.store, **changes
+        )
         self.n_runs += 1
         with suppress(RunFailed):
             if (run := self.box.run(partial(run_job, job))).sources and run.rewrites:
