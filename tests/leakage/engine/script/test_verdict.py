@@ -93,3 +93,14 @@ def test_rows_that_sum_up_loaded_ones_are_no_overlap(audit_script):
       SCORE
     """)
     assert result.verdict == "inconclusive"
+
+
+def test_codes_of_dates_and_the_time_since_the_last_row_are_no_leak(audit_script):
+    result = audit_script("""
+      df = pd.read_csv("prices.csv")
+      df["code"], df["gap"] = LabelEncoder().fit_transform(df.date), pd.to_datetime(df.date).diff()
+      X, y = df[["code", "volume"]].assign(gap=df.gap.dt.days.fillna(1)), df.close
+      X_train, X_test, y_train, y_test = train_test_split(X, y)
+      print(Ridge().fit(X_train, y_train).score(X_test, y_test))
+    """)
+    assert result.verdict == "pass"

@@ -40,3 +40,15 @@ def test_labels_that_equal_a_perfect_prediction_are_no_decision(audit_script):
       print((y_test == predicted).mean(), [(y_test > c).sum() for c in (0, 1)])
     """)
     assert result.verdict == "pass"
+
+
+def test_every_fold_is_judged_beside_its_training_score(audit_script):
+    result = audit_script("""
+      X, y = load_diabetes(return_X_y=True)
+      for a, b in KFold(3, shuffle=True).split(X):
+          w = np.linalg.lstsq(X[a], y[a])[0]
+          print(np.std(X[a] @ w - y[a]))
+          print(np.std(X[b] @ w - y[b]))
+    """)
+    assert result.verdict == "pass"
+    assert [one.role for one in result.evaluations if one.judged] == ["test"] * 3

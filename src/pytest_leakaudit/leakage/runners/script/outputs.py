@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from ....core.hashing import hash_rows
 from ....core.tables import Rows, Table, column_names, is_frame, n_rows, read_rows, take_rows
 from ...compare.cells import EXACT, as_matrix, differing_columns
 from ...trials import Mask, Output, Part, Skipped, Trial
@@ -87,15 +88,9 @@ class Replay:
 
     def output(self, trace: Any) -> Output | Skipped:
         self._lost_held_out = False
-        if self.trial.moves_rows and (fits := self.holdout.fits):
-            # Only the features that are trained on can be compared, if the labels are the same.
-            made = [self.run.calls[fit.key] for fit in fits if fit.key in self.run.calls]
-            if len(made) < len(fits) or (
-                self.trial.world and any(self.changes(f, "y") for f in fits)
-            ):
-                return Skipped(self.run.error or ROWS_MOVED)
-            return Output(self.trial, tuple(self._whole(fit, "X") for fit in made), trace)
         try:
+            if self.trial.moves_rows and self.holdout.fits:
+                return Output(self.trial, tuple(map(self._moved_fit, self.holdout.fits)), trace)
             parts: dict[str, Part] = {}
             for one in self.holdout.members:
                 parts |= {part.name: part for part in self._parts(one)}
@@ -106,6 +101,16 @@ class Replay:
         except _Incomparable as reason:
             return Skipped(str(reason))
         return Output(self.trial, tuple(parts.values()), trace)
+
+    def _moved_fit(self, fit: Call) -> Part:
+        """Its features count if most rows changed: the time since a moved row is no leak."""
+        if fit.key not in self.run.calls or (self.trial.world and self.changes(fit, "y")):
+            raise _Incomparable(self.run.error or ROWS_MOVED)
+        now, before = self._whole(self._now(fit), "X"), self._whole(self._before(fit), "X")
+        is_new = (
+            self.trial.is_world or np.mean(hash_rows(now.table) != hash_rows(before.table)) > 0.5
+        )
+        return now if is_new else before
 
     def _now(self, call: Call) -> Call:
         """The baseline's call stands in for one that was not made."""

@@ -99,10 +99,20 @@ class RecordingReader:
         elif folds := self._folds_within(rows, call.n_rows):
             for fold in folds:
                 fold.pooled.append(call)
-        elif wholes := [one for one in self._found if _is_part_of(call, one)]:
+        elif wholes := [one for one in self._found if self._is_part_of(call, one)]:
             wholes[-1].partial.append(call)
         else:
             self._found.append(Scored(metrics=[call]))
+
+    def _is_part_of(self, metric: Call, one: Scored) -> bool:
+        rows, whole = metric.origin.label_rows, _guessed_rows(one)
+        if whole is None or metric.n_rows > len(whole):
+            return False
+        fitted = (fit.origin.rows for fit in one.fits if fit.origin.rows is not None)
+        is_training = any(2 * np.isin(trained, whole).sum() > len(trained) for trained in fitted)
+        # With no fit in sight, one fold's training rows seem to hold the next fold.
+        is_fold = not one.predictions and any(_are_same(rows, side) for _, side in self._splits)
+        return not (is_training or is_fold) and (rows is None or bool(np.isin(rows, whole).all()))
 
     def _folds_within(self, rows: Rows | None, length: int) -> list[Scored]:
         """The latest evaluations from one line that together have these rows."""
@@ -230,15 +240,6 @@ def _has_fitted_X(one: Scored) -> bool:
 
 def _guessed_rows(one: Scored) -> Rows | None:
     return one.first_call.origin.rows if one.predictions else one.first_call.origin.label_rows
-
-
-def _is_part_of(metric: Call, one: Scored) -> bool:
-    rows, whole = metric.origin.label_rows, _guessed_rows(one)
-    if whole is None or metric.n_rows > len(whole):
-        return False
-    fitted = (fit.origin.rows for fit in one.fits if fit.origin.rows is not None)
-    is_training = any(2 * np.isin(trained, whole).sum() > len(trained) for trained in fitted)
-    return not is_training and (rows is None or bool(np.isin(rows, whole).all()))
 
 
 def _are_same(a: Rows | None, b: Rows | None) -> bool:
