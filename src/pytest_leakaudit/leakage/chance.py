@@ -17,7 +17,8 @@ from ..core.settings import finite_number, resolve_n_jobs, whole_number
 from ..core.tables import Table, column_names, refill_rows
 from .engine.chance_rule import DEFAULT_REPEATS, Estimate, Outcome, Rule
 from .engine.conclusions import Conclusion
-from .engine.guards import kept_state, reads_own_data
+from .engine.guards import reads_own_data
+from .engine.state_guards import kept_state
 from .probes.permutations import Permuter
 from .runners.function.caller import Caller
 from .runners.function.inputs import absent_inputs, read_data

@@ -26,6 +26,7 @@ from .label_search import search
 from .lines import leaking_lines
 from .randomisation import Randomisation
 from .row_order import learn_row_order
+from .state_guards import kept_training
 
 # Hard predictions may survive one change of the training labels, but hardly nine.
 _GUARD_TURNS = 3
@@ -198,9 +199,7 @@ class LabelJudge:
     def _noisy(self) -> Conclusion:
         """Reruns differ, so only the randomisation tests can decide."""
         several_folds = len(self.split.folds) > 1
-        if several_folds and (
-            kept := guards.kept_training(self.investigation, self.split.reals[0])
-        ):
+        if several_folds and (kept := kept_training(self.investigation, self.split.reals[0])):
             return kept
         if self.predictor is None:
             return responses.too_noisy(self.investigation, "pass model=... to test its predictions")

@@ -16,6 +16,7 @@ from ...trials import Data, Fold, Skipped, Trial
 from .inputs import check_frame_route, table_named
 from .kept_state import KeptState, StaleLine
 from .observing import Observation
+from .outer_names import Variable
 from .ran_code import Coverage
 from .routes import Routes
 from .subject import FRAME_NAMES, Subject
@@ -80,14 +81,29 @@ class Caller(Generic[Result]):
         self.fits_all_rows |= seen.fits_all_rows
         return outcome
 
+    @property
+    def state(self) -> KeptState:
+        return KeptState(self._coverage, self.subject)
+
     def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[StaleLine]:
         """The lines that read these inputs, and that the recorded calls after the first skipped."""
         if len(self._coverage) < 2:
             return []
-        names, matches = self.subject.parameters_for(inputs), self.routes.matches
-        names += [v.name for v, match in matches.items() if match.label_columns or "X" in inputs]
-        state = KeptState(self._coverage, self.subject)
-        return state.stale_lines(names, self.subject.parameters_for(keys), "X" in inputs)
+        return self.state.stale_lines(
+            self._names_of(inputs), self.subject.parameters_for(keys), "X" in inputs
+        )
+
+    def stores_of(self, inputs: Collection[str]) -> list[Variable]:
+        """The outer variables that may carry work on these inputs from one call to the next."""
+        stores = self.state.stores_of(self._names_of(inputs))
+        shown = {(id(variable.owner), variable.name) for variable in self.routes.matches}
+        return [variable for variable in stores if (id(variable.owner), variable.name) not in shown]
+
+    def _names_of(self, inputs: Collection[str]) -> list[str]:
+        outer = (
+            v for v, match in self.routes.matches.items() if match.label_columns or "X" in inputs
+        )
+        return self.subject.parameters_for(inputs) + [variable.name for variable in outer]
 
     @property
     def source_lines(self) -> set[str]:

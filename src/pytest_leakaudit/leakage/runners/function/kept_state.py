@@ -12,9 +12,10 @@ from types import ModuleType
 from typing import NamedTuple
 
 from . import name_flow as flow
+from .emptying import CONTAINERS, Emptier
 from .name_flow import derived, name_of, names_read
 from .outer_names import Variable, outer_variables
-from .ran_code import Choice, Code, Coverage, RanFunction, ran_functions
+from .ran_code import Choice, Coverage, RanFunction, ran_functions
 from .subject import Subject
 
 _FILE_CHECKS = {"exists", "isfile", "is_file", "listdir", "glob", "iterdir"}
@@ -47,10 +48,36 @@ class KeptState:
         self.state = {v.name for v in variables if v.value is not None} - self.modules
 
         running = {node for function in self.functions for node in function.running}
-        self.flows = list(flow.data_flows(flow.walk(f.node for f in self.functions), self.by_name))
+        self.nodes = list(flow.walk(function.node for function in self.functions))
+        self.emptied = Emptier(self.nodes).emptied
+        self.flows = list(flow.data_flows(self.nodes, self.by_name))
         self.live_flows = list(flow.data_flows(running, self.by_name))
         lines = (node for node in running if isinstance(node, ast.stmt | ast.Lambda))
         self.uses = {part: names_read(part) for line in lines for part in flow.values_used(line)}
+
+    def stores_of(self, inputs: Collection[str]) -> list[Variable]:
+        """The variables in which some line puts its work on `inputs`, and that the code uses."""
+        called = {name_of(node.func) for node in self.nodes if isinstance(node, ast.Call)}
+        named = {node for name, node in self.by_name.items() if name in called}
+        # What a decorator, `partial` or `map` calls may be given anything.
+        unknown = {
+            p for f in self.functions if f.node not in named for p in flow.parameters(f.node)
+        }
+        sources = unknown.difference(self.subject.inputs).union(inputs)
+        tainted = derived(sources, [*self.flows, *flow.loop_flows(self.nodes)], self.modules)
+        names = set[str]()
+        containers = {v.name for v in self.variables if isinstance(v.value, CONTAINERS)}
+        for function in self.functions:
+            every_call = set(flow.inner_statements(function.node)).intersection(function.running)
+            for line in filter(flow.is_simple, ast.walk(function.node)):
+                is_renewed = line in every_call and flow.overwrites(line)
+                if not is_renewed and names_read(*flow.values_used(line)) & tainted:
+                    learns_on = "partial_fit" in names_read(line)  # unlike `fit`, which starts anew
+                    names |= flow.outer_writes(
+                        [line], function.node, self.state if learns_on else containers
+                    )
+        used = {name for name in names.difference(self.subject.inputs) if self._are_used({name})}
+        return [v for v in self.variables if v.name in used and not v.code]
 
     def stale_lines(
         self, inputs: Collection[str], keys: Collection[str], of_features: bool
@@ -106,23 +133,28 @@ class KeptState:
         # Code that ran in no call did so before the audit if its test asks just that.
         is_keyed = tested & derived(keys, self.live_flows, self.modules | guard)
         ran_before = (guard or asks_for_file or files) and not is_keyed
-        own_tests = choice.test if choice.lines is choice.unused else ()
+        looks = [*choice.test, *(_appended_to(function, choice) if files else ())]
+        own_tests = looks if choice.lines is choice.unused else ()
         has_run = ran_before or function.ran_first_only(choice.unused)
         if has_run and self._are_used(left.difference(self.subject.inputs), own_tests):
-            held = [
-                v.removable() if "hasattr" in tested else v
-                for v in self.variables
-                if v.name in guard
-            ]
+            held = [variable for variable in self.variables if variable.name in guard]
             yield StaleLine(function.code.co_filename, choice.unused[0].lineno, held)
 
     def _helpers_of(self, choice: Choice) -> list[flow.Function]:
         calls = (node for node in flow.walk(choice.unused) if isinstance(node, ast.Call))
         return [self.by_name[n] for call in calls if (n := name_of(call.func)) in self.by_name]
 
-    def _are_used(self, names: set[str], tests: Code = ()) -> bool:
+    def _are_used(self, names: set[str], tests: Sequence[ast.AST] = ()) -> bool:
         """The `tests` of an `if` only look at them, unless they assign one by the way."""
         assignments = (node for node in flow.walk(tests) if isinstance(node, ast.NamedExpr))
         elsewhere = (read for part, read in self.uses.items() if part not in tests)
         spellings = names | set(map(repr, names))  # as in `vars(self)["name"]`
         return bool(spellings & names_read(*assignments).union(*elsewhere))
+
+
+def _appended_to(function: RanFunction, choice: Choice) -> Iterator[ast.AST]:
+    """A log is begun if it is missing, and else given to the same command, which reads nothing."""
+    begun_by = {name_of(call.func) for call in flow.commands(choice.unused)}
+    for call in flow.commands(function.running):
+        if name_of(call.func) in begun_by:
+            yield from (a for a in call.args[:1] if ast.Call not in map(type, ast.walk(a)))

@@ -94,6 +94,14 @@ def numbers_its_items(code: Sequence[ast.AST]) -> bool:
     return False
 
 
+def overwrites(line: ast.AST) -> bool:
+    """Whether it gives a variable a value that is not made from its old one."""
+    match line:
+        case ast.Assign([ast.Name() | ast.Attribute() as target], value):
+            return name_of(target) not in names_read(value)
+    return False
+
+
 def data_flows(nodes: Iterable[ast.AST], functions: Mapping[str, Function]) -> Iterator[Flow]:
     """From what a statement reads to what it writes, and from arguments to parameters."""
     for node in nodes:
@@ -108,6 +116,11 @@ def data_flows(nodes: Iterable[ast.AST], functions: Mapping[str, Function]) -> I
                 yield from ((names_read(k.value), {k.arg}) for k in keywords if k.arg)
 
 
+def loop_flows(nodes: Iterable[ast.AST]) -> Iterator[Flow]:
+    for loop in (node for node in nodes if isinstance(node, ast.For | ast.comprehension)):
+        yield names_read(loop.iter), set(map(name_of, written(loop.target)))
+
+
 def values_used(line: ast.AST) -> list[ast.AST]:
     """What a statement or a lambda works with: not what it prints, nor a log that it writes to."""
     match line:
@@ -115,6 +128,8 @@ def values_used(line: ast.AST) -> list[ast.AST]:
             return []
         case ast.Expr(ast.Call(ast.Attribute(), arguments, keywords)):
             return [*arguments, *keywords]
+        case ast.Assign() | ast.AugAssign():
+            return [line.value]
     return [p for p in ast.iter_child_nodes(line) if isinstance(p, ast.expr | ast.withitem)]
 
 
@@ -123,6 +138,11 @@ def inner_statements(node: ast.AST) -> list[ast.stmt]:
     return [
         s for clause in clauses for s in ast.iter_child_nodes(clause) if isinstance(s, ast.stmt)
     ]
+
+
+def is_simple(node: ast.AST) -> bool:
+    """Whether it is a statement or a lambda, with no statement inside it."""
+    return isinstance(node, ast.stmt | ast.Lambda) and not inner_statements(node)
 
 
 def derived(names: Iterable[str], flows: Collection[Flow], never: Collection[str] = ()) -> set[str]:

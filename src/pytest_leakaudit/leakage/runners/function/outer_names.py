@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -40,12 +40,6 @@ class Variable:
         methods = ("cache_clear", "check_call_in_cache")
         kind = type(self.value)
         return kind is cached_property or any(hasattr(kind, method) for method in methods)
-
-    def removable(self) -> "Variable":
-        """The same attribute, but to assign it None is to delete it."""
-        if not isinstance(owner := self.owner, dict):
-            return self
-        return replace(self, assign=lambda v: owner.pop(self.name) if v is None else self.assign(v))
 
     @contextmanager
     def bound_to(self, value: Any) -> Iterator[None]:
