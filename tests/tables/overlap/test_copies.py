@@ -294,3 +294,11 @@ def test_answers_at_both_ends_of_scales_that_are_partly_reversed_are_not_copies(
         rng = np.random.default_rng(seed)
         attitude = 1.3 * rng.normal(size=(300, 1)) + rng.normal(0, 0.6, (300, 30))
         assert_disjoint(halves((3 + attitude * np.tile([1, -1], 15)).round().clip(1, 5)))
+
+
+@pytest.mark.parametrize("row", range(5))
+def test_one_row_that_is_repeated_in_both_splits_is_a_copy(row):
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(300, 12)))
+    assert_disjoint(halves(table))
+    table.iloc[10::25] = table.iloc[row]
+    assert audit_disjoint(halves(table)).verdict == "fail"

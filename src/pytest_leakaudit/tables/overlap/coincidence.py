@@ -5,6 +5,7 @@ rarest value first. Each value is conditioned on the earlier column that explain
 the zeros of a one-hot block, or the coordinates of a town, do not count as fresh evidence.
 """
 
+import warnings
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,7 @@ _ENOUGH_PEERS = 3  # fewer rows with a value say nothing of what goes with it
 # than others do; coin flips seldom stray so far. A row that is mostly one or two such answers, as
 # at the ends of a scale, is far more common than any pair of columns shows.
 _HABITUAL, _MORE_OFTEN = 0.35, 1.4
+_CENTRAL = 0.1  # standard deviations; the mean of one split lies nearer to that of all
 _SELDOM = 0.25  # agreeing peers expected by luck; below it, a single one is not taken as a rule
 
 
@@ -71,12 +73,22 @@ class Rarity:
             read = spaced(np.flatnonzero(is_filled(hashes)), _READ_COLUMNS)
             rows = spaced(self._distinct, _REFERENCE_ROWS // 10)
             sample = _RowSample(self._table, rows, self._columns[read])
-        # Oversampling repeats many different rows. A value that most repeats have fills gaps.
-        n_repeats = np.sum(self._table.cells(self._repeats, sample.columns) == hashes[read], axis=0)
-        is_filler = (hashes[read] == MISSING) | (n_repeats > max(1, len(self._repeats) / 2))
+        is_filler = (hashes[read] == MISSING) | self._is_filled_in(row, hashes[read], sample)
         usual = (np.sum(hashes[read, None] == hashes, axis=1) - 1) / len(hashes)
         log_chance = sample.log_chance(row, hashes[read], usual, is_filler, self._log_limit)
         return log_chance - self._log_limit
+
+    def _is_filled_in(self, row: int, hashes: Hashes, sample: "_RowSample") -> Array:
+        """Which of a row's cells hold a mean or median that most repeated rows have too."""
+        n_repeats = np.sum(self._table.cells(self._repeats, sample.columns) == hashes, axis=0)
+        is_filled_in = n_repeats > max(1, len(self._repeats) / 2)
+        if is_filled_in.any():
+            numbers = self._table.numbers(np.r_[row, sample.rows], sample.columns[is_filled_in])
+            with warnings.catch_warnings(action="ignore"):  # a column may be all gaps
+                centres = np.array([np.nanmean(numbers, 0), np.nanmedian(numbers, 0)])
+                near = abs(centres - numbers[0]) <= _CENTRAL * np.nanstd(numbers, 0)
+            is_filled_in[is_filled_in] = near.any(axis=0)
+        return np.asarray(is_filled_in)
 
     @cached_property
     def _sample(self) -> "_RowSample":
@@ -87,7 +99,7 @@ class _RowSample:
     """A sample of distinct rows."""
 
     def __init__(self, table: StackedTable, rows: Rows, columns: Rows) -> None:
-        self._rows, self.columns, self._hashes = rows, columns, table.cells(rows, columns)
+        self.rows, self.columns, self._hashes = rows, columns, table.cells(rows, columns)
         self._ties: dict[int, tuple[float, Array]] = {}
 
     def log_chance(
@@ -98,9 +110,9 @@ class _RowSample:
         `usual` is the share of the row's own cells that have each value.
         """
         agrees = self._hashes == hashes
-        agrees[self._rows == row] = False
+        agrees[self.rows == row] = False
         peers = np.count_nonzero(agrees, axis=0)
-        share = (peers + 1) / (len(self._rows) + (row not in self._rows))
+        share = (peers + 1) / (len(self.rows) + (row not in self.rows))
         is_habit = usual > np.maximum(_HABITUAL, _MORE_OFTEN * share)
         habit = sum(dict(zip(hashes[is_habit], usual[is_habit], strict=True)).values())
         explained = np.zeros(len(hashes))
