@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import fftconvolve
 
 from pytest_leakaudit import (
     audit_no_lookahead,
@@ -130,6 +131,17 @@ def test_a_clip_that_no_value_reaches(limit, verdict):
         return X.assign(price=X.price.clip(upper=limit(X.price)))
 
     assert audit_no_lookahead(step, SALES, "sold", time="day").verdict == verdict
+
+
+@pytest.mark.parametrize(("lead", "verdict"), [(0, "pass"), (1, "fail")])
+def test_our_outliers_do_not_turn_the_rounding_of_an_fft_into_a_leak(lead, verdict):
+    walk = np.random.default_rng(0).normal(size=(600, 4)).cumsum(axis=0)
+
+    def step(X):
+        changes = np.diff(X, axis=0, prepend=0).astype("float32")
+        return fftconvolve(changes, np.ones((10, 1), "float32"))[lead : len(X) + lead]
+
+    assert audit_no_lookahead(step, walk, time=np.arange(600)).verdict == verdict
 
 
 @pytest.mark.parametrize(("centred", "verdict"), [(False, "pass"), (True, "fail")])

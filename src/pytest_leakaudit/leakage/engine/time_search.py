@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from ...core.tables import Rows, is_missing
-from ..compare.comparer import Key
+from ..compare.comparer import Comparer, Key
 from ..probes.cell_changes import Change
 from ..probes.cuts import closely_followed, even_cuts, first_and_some, in_turns, rows_to_fill
 from ..probes.idle_steps import fills_labels
@@ -29,6 +29,8 @@ _IN_BOTH_WAYS = 3
 _SHORT = 2 / 3
 # Enough to find, by halving, the few keys among hundreds of columns.
 _MOST_HALVINGS = 32
+# An FFT spreads the rounding of its largest value over all rows, and our outliers are large.
+_BESIDE_OUTLIERS = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +194,11 @@ class TimeSearch:
             watch = probe.watch & (self.plan.moments <= self.plan.moments[kept].max(initial=0))
             excused = truncates and self._lacks_last_rows(output, kept, watch)
             probe = replace(probe, watch=watch, may_drop=watch if excused else None)
-        keys = set(investigation.comparer.differences(real, output, probe.watch, probe.may_drop))
+        policy = investigation.policy
+        if any(step.change == "above" for step in world.steps):
+            policy = replace(policy, precision=replace(policy.precision, single=_BESIDE_OUTLIERS))
+        comparer = Comparer(investigation.data, policy)
+        keys = set(comparer.differences(real, output, probe.watch, probe.may_drop))
         if truncates and keys - self.keys(truncates) and cut < _SHORT * self.plan.n_moments:
             keys -= self._due_to_length(real, output, probe, cut, world)
         if keys - self.keys(truncates):
