@@ -2,20 +2,24 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 from pytest_leakaudit import (
     audit_no_label_leakage,
     audit_no_lookahead,
     audit_no_preprocessing_leakage,
 )
+from pytest_leakaudit.leakage.locate import find_leaks
 
-from .probing import NUMERIC, cohort, convert, is_marked, located
+from .probing import NUMERIC, cohort, convert, is_marked, located, traced
 
 
 def copied_then_encoded(df):
@@ -115,3 +119,72 @@ def test_no_line_is_better_than_a_wrong_one(audit, fn, options):
     assert result.verdict == "fail"
     assert all(map(is_marked, result.locations)), result.locations
     assert result.locations or any("no line is named" in note for note in result.notes)
+
+
+def trend_over_a_count_of_the_rows(df):
+    steps = np.arange(len(df))
+    slope, level = np.polyfit(steps, df["target"], 1)  # leak
+    return df.assign(trend=level + slope * steps)
+
+
+def lag_of_what_has_leaked(df):
+    df["weekday"] = df["day"] % 7
+    usual = df.groupby("weekday")["target"].mean()  # leak
+    df["usual"] = df["weekday"].map(usual)
+    df["lag"] = (df["target"] - df["usual"]).groupby(df["site"]).shift(1)
+    return df[["day", "site", "usual", "lag"]]
+
+
+def dummies_of_a_named_copy(df):
+    X = df[["a", "site"]].copy()
+    X["status"] = df["target"].map({0: "well", 1: "ill"})  # leak
+    return pd.get_dummies(X, columns=["site", "status"])
+
+
+def every_column_summed_up(df):
+    recipe = {"a": ["mean"], "target": ["mean"]}
+    means = df.groupby("site").agg(recipe)  # leak
+    means.columns = ["_".join(pair) for pair in means.columns]
+    return df.join(means, on="site")
+
+
+def computed_names_of_columns(df):
+    for width in (2, 3):
+        df = df.with_columns(
+            pl.col("a").rolling_mean(width).over("site").alias(f"a_{width}"),
+            pl.col("target").rolling_max(width).over("site").alias(f"top_{width}"),  # leak
+        )
+    return df
+
+
+@pytest.mark.parametrize(
+    ("audit", "fn"),
+    [
+        (partial(audit_no_lookahead, time="day"), trend_over_a_count_of_the_rows),
+        (partial(audit_no_lookahead, time="day"), lag_of_what_has_leaked),
+        (partial(audit_no_lookahead, time="day"), computed_names_of_columns),
+        (audit_no_label_leakage, dummies_of_a_named_copy),
+        (audit_no_label_leakage, every_column_summed_up),
+    ],
+)
+def test_the_probes_of_a_whole_audit_name_the_leak_alone(audit, fn):
+    frame = cohort().assign(site=list("pqrs") * 25, day=np.arange(100) // 4)
+    style = "polars" if fn is computed_names_of_columns else "pandas"
+    (location,) = audit(fn, convert(frame, style), "target").locations
+    assert is_marked(location), location
+
+
+@pytest.mark.parametrize("n_labelled", [70, 100])
+def test_a_join_to_labels_in_another_order_is_no_leak_of_features(n_labelled):
+    def prepare(features, labels):
+        joined = labels.merge(features, on="id")
+        return StandardScaler().fit_transform(joined[NUMERIC])  # leak
+
+    frame = cohort().assign(id=np.arange(100) + 500)
+    labels = frame[["id", "target"]].sample(n_labelled, random_state=0, ignore_index=True)
+    real = frame[["id", *NUMERIC]]
+    probed = real.copy()
+    probed.loc[::4, NUMERIC] *= 3
+    traces = (traced(prepare, {"features": table, "labels": labels}) for table in (real, probed))
+    (location,) = find_leaks(*traces, perturbed="features").locations
+    assert is_marked(location), location

@@ -9,8 +9,6 @@ from ..compare.comparer import Key
 from ..locate import Location, find_leaks
 from .investigation import Hit, Investigation
 
-__tracebackhide__ = True
-
 # The first probe changes the most columns. Each further one costs a call or two, for a leak that
 # the first was blind to.
 _MOST_PROBES = 4

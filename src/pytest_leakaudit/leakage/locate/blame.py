@@ -79,11 +79,11 @@ def _history(output: Difference) -> Iterator[tuple[Difference, Difference]]:
 
 def _joining(output: Difference) -> Difference | None:
     """Where a plain copy of the labels joined the features."""
-    joins = [
-        copy
-        for copy, cause in _history(output)
-        if copy.change.in_table and (not cause.change.in_table or _is_renamed(copy, cause))
-    ]
+    copies = [(copy, cause) for copy, cause in _history(output) if copy.change.in_table]
+    moves = [pair for pair in copies if not pair[1].change.in_table or _is_renamed(*pair)]
+    # A new name that no line spells out was made from the old one, as those of dummies are.
+    joins = [c for c, cause in moves if not cause.change.in_table or c.name in c.step.words]
+    joins = joins or [copy for copy, _ in moves]
     # A column may be taken out, recoded and put back under its name.
     return [join for join in joins if join.name == joins[0].name][-1] if joins else None
 
@@ -148,7 +148,20 @@ def _line_within(statement: Statement, culprit: Difference) -> int:
     nodes = [node for top in scope for node in ast.walk(top)]
     if definitions := [line for node in nodes if (line := _defines(node, culprit))]:
         return max(definitions)[1]
-    return step.line
+    # A column's name may be computed. The expression that makes it still names what it reads.
+    names = {cause.name for cause in culprit.causes if isinstance(cause.name, str)}
+    readers = [top for top in scope if is_call and _computes_with(top, names)]
+    return _line_spelling(readers[0], names) if len(readers) == 1 else step.line
+
+
+def _computes_with(argument: ast.AST, names: set[str]) -> bool:
+    has_call = any(isinstance(node, ast.Call) for node in ast.walk(argument))
+    return has_call and _line_spelling(argument, names) > 0
+
+
+def _line_spelling(top: ast.AST, names: set[str]) -> int:
+    texts = (node for node in ast.walk(top) if isinstance(node, ast.Constant))
+    return min((text.lineno for text in texts if text.value in names), default=0)
 
 
 def _paths_of(differences: list[Difference], parts: Fingerprint) -> list[Path]:

@@ -99,7 +99,8 @@ def likely_causes(inputs: Sequence[Input], name: Hashable, step: Step) -> list[D
     for parts in by_variable.values():
         picked = [one for one in parts if _is_picked(one, name, step)]
         if any(one.difference.change.form != "index" for one in picked):
-            causes += picked
+            # A series without a name cannot be spelt out, as when it is grouped by a named one.
+            causes += picked + [one for one in parts if _is_nameless(one, step)]
         elif all(names_other_columns(one.difference.change, step) for one in parts):
             unlikely += parts
         else:
@@ -114,6 +115,12 @@ def names_other_columns(change: Change, step: Step) -> bool:
     parts = change.layout.columns.values() if change.layout else ()
     names = {part.name for part in parts if part.form == "column" and isinstance(part.name, str)}
     return not names.isdisjoint(step.words) or change.form == "detail"
+
+
+def _is_nameless(one: Input, call: Step) -> bool:
+    change = one.difference.change
+    is_lone = change.form == "column" and change.name is None and not change.in_table
+    return is_lone and call.role == "library" and not call.picks
 
 
 def _is_picked(one: Input, name: Hashable, step: Step) -> bool:

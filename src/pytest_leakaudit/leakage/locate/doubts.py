@@ -54,7 +54,8 @@ def origin_of(mix: Difference, labels: bool) -> Difference | InDoubt:
 
 def _is_unused(cause: Difference, mix: Difference) -> bool:
     """Whether a column was merely in the table, of which the statement names other columns."""
-    is_named = cause.name in mix.step.words or (cause.name == mix.name and not mix.step.picks)
+    is_namesake = mix.name is not None and str(cause.name) in str(mix.name)  # as in "price_mean"
+    is_named = cause.name in mix.step.words or (is_namesake and not mix.step.picks)
     return cause.change.in_table and not is_named and names_other_columns(cause.change, mix.step)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from .changes import is_rotation
 from .differences import Difference, Kind
 from .rows import MIN_ROWS
@@ -101,6 +103,8 @@ def _surely_spares(new: Difference) -> bool:
     if new.marks is None or new.marks.guessed:
         return False
     is_exact = bool(new.marks.in_place and new.change.cells)
+    if both := new.change.cells_of_each_run:  # the probed run may have the watched rows alone
+        is_exact |= np.array_equal(both[0][new.marks.watched], both[1])
     return is_exact or not any(c.has_leaked or c.kind == "unclear" for c in new.causes)
 
 

@@ -125,7 +125,8 @@ class WatchedRows:
             if source in self._marks
             or (not any(source.changes()) and (source.real.width > 1 or any(table.changes())))
         }
-        best: tuple[float, Marks | None] = 0.5, None  # No more than half may be ambiguous.
+        # No more than half may be ambiguous.
+        best: tuple[tuple[float, bool], Marks | None] = (0.5, False), None
         # A steady input may hold the same rows as a marked one, so it is tried only if needed.
         for keys, with_steady in product(_keys(table, list(sources)), (False, True)):
             twins = {source: [_twin(key, source.real) for key in keys] for source in sources}
@@ -144,15 +145,17 @@ class WatchedRows:
             # Keys that repeat in the input and have one row each are those of groups.
             are_keys = all(isinstance(key.name, str) for key in keys) or not any(table.changes())
             is_grouped = are_keys and own.max(initial=0) + 1 == len(own)
-            if ambiguous and is_grouped:
+            if ambiguous and is_grouped and best[0][0]:
                 return Marks(n_watched > 0, pooled=True)
             found = Marks(n_free == 0, guessed=any(sources[source].guessed for source in chosen))
             in_place = all(sources[source].in_place for source in chosen) and not any(
                 change.real in keys and (not change.cells or found.are_reached(change))
                 for change in table.changes()
             )
-            best = min(best, (ambiguous, replace(found, in_place=in_place)), key=itemgetter(0))
-            if not ambiguous:
+            # A steady table may only be one side of a join, whose other side has probed rows.
+            rank = ambiguous, self._marks.keys().isdisjoint(chosen)
+            best = min(best, (rank, replace(found, in_place=in_place)), key=itemgetter(0))
+            if not any(rank):
                 break
         return best[1]
 
