@@ -10,16 +10,15 @@ import polars as pl
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import StandardScaler
 
 from pytest_leakaudit import (
     audit_no_label_leakage,
+    audit_no_leakage,
     audit_no_lookahead,
     audit_no_preprocessing_leakage,
 )
-from pytest_leakaudit.leakage.locate import find_leaks
 
-from .probing import NUMERIC, cohort, convert, is_marked, located, traced
+from .probing import NUMERIC, cohort, convert, is_marked, located
 
 
 def copied_then_encoded(df):
@@ -174,17 +173,24 @@ def test_the_probes_of_a_whole_audit_name_the_leak_alone(audit, fn):
     assert is_marked(location), location
 
 
-@pytest.mark.parametrize("n_labelled", [70, 100])
-def test_a_join_to_labels_in_another_order_is_no_leak_of_features(n_labelled):
-    def prepare(features, labels):
-        joined = labels.merge(features, on="id")
-        return StandardScaler().fit_transform(joined[NUMERIC])  # leak
+JOINS_THEN_SCALES = """
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
 
-    frame = cohort().assign(id=np.arange(100) + 500)
-    labels = frame[["id", "target"]].sample(n_labelled, random_state=0, ignore_index=True)
-    real = frame[["id", *NUMERIC]]
-    probed = real.copy()
-    probed.loc[::4, NUMERIC] *= 3
-    traces = (traced(prepare, {"features": table, "labels": labels}) for table in (real, probed))
-    (location,) = find_leaks(*traces, perturbed="features").locations
-    assert is_marked(location), location
+df = pd.read_csv("labels.csv").merge(pd.read_csv("features.csv"), on="id")
+X = StandardScaler().fit_transform(df[["a", "b", "c", "d"]])  # leak
+X_train, X_test, y_train, y_test = train_test_split(X, df["target"])
+print(LogisticRegression().fit(X_train, y_train).score(X_test, y_test))
+"""
+
+
+def test_a_join_to_labels_in_another_order_is_no_leak_of_features(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = cohort(200).assign(id=np.arange(200) + 500)
+    frame[["id", *NUMERIC]].to_csv("features.csv", index=False)
+    frame[["id", "target"]].sample(frac=1, random_state=0).to_csv("labels.csv", index=False)
+    (tmp_path / "train.py").write_text(JOINS_THEN_SCALES)
+    (finding,) = audit_no_leakage("train.py").findings
+    assert is_marked(finding.location), finding
