@@ -179,18 +179,27 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-df = pd.read_csv("labels.csv").merge(pd.read_csv("features.csv"), on="id")
+labels, features, sites = map(pd.read_csv, ["labels.csv", "features.csv", "sites.csv"])
+df = {}
 X = StandardScaler().fit_transform(df[["a", "b", "c", "d"]])  # leak
 X_train, X_test, y_train, y_test = train_test_split(X, df["target"])
 print(LogisticRegression().fit(X_train, y_train).score(X_test, y_test))
 """
 
 
-def test_a_join_to_labels_in_another_order_is_no_leak_of_features(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "join",
+    [
+        'labels.merge(features.drop(columns="site"))',
+        'sites.merge(features).sort_values("id").merge(labels)',
+    ],
+)
+def test_a_join_to_a_table_in_another_order_is_no_leak_of_features(join, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame = cohort(200).assign(id=np.arange(200) + 500)
-    frame[["id", *NUMERIC]].to_csv("features.csv", index=False)
+    frame[["id", "site", *NUMERIC]].to_csv("features.csv", index=False)
+    pd.DataFrame({"site": list("srqp"), "beds": [7, 9, 4, 8]}).to_csv("sites.csv", index=False)
     frame[["id", "target"]].sample(frac=1, random_state=0).to_csv("labels.csv", index=False)
-    (tmp_path / "train.py").write_text(JOINS_THEN_SCALES)
+    (tmp_path / "train.py").write_text(JOINS_THEN_SCALES.format(join))
     (finding,) = audit_no_leakage("train.py").findings
     assert is_marked(finding.location), finding

@@ -118,12 +118,13 @@ class WatchedRows:
 
     def _match(self, table: Pair, inputs: Sequence[Pair]) -> Marks | None:
         """Find the rows of a table in its inputs, after a sort, filter, join or aggregation."""
+        is_steady = not any(table.changes())
         # An input that the probe never reached, such as the training rows, is watched throughout.
         sources = {
             source: self._marks.get(source) or Marks(np.ones(source.real.length, dtype=bool))
             for source in inputs
             if source in self._marks
-            or (not any(source.changes()) and (source.real.width > 1 or any(table.changes())))
+            or (not any(source.changes()) and (source.real.width > 1 or not is_steady))
         }
         # No more than half may be ambiguous.
         best: tuple[tuple[float, bool], Marks | None] = (0.5, False), None
@@ -132,7 +133,7 @@ class WatchedRows:
             twins = {source: [_twin(key, source.real) for key in keys] for source in sources}
             chosen = [s for s in sources if all(twins[s]) and (with_steady or s in self._marks)]
             hashes = _row_hashes([keys, *(twins[source] for source in chosen)])
-            if not (hashes and chosen):
+            if not (hashes and chosen) or (is_steady and self._marks.keys().isdisjoint(chosen)):
                 continue
             own, known = shared_codes(hashes[0], np.concatenate(hashes[1:]))
             marks = np.concatenate([sources[source].watched for source in chosen])
@@ -143,7 +144,7 @@ class WatchedRows:
                 continue
             ambiguous = np.count_nonzero(n_watched * n_free) / max(1, len(own))
             # Keys that repeat in the input and have one row each are those of groups.
-            are_keys = all(isinstance(key.name, str) for key in keys) or not any(table.changes())
+            are_keys = all(isinstance(key.name, str) for key in keys) or is_steady
             is_grouped = are_keys and own.max(initial=0) + 1 == len(own)
             if ambiguous and is_grouped and best[0][0]:
                 return Marks(n_watched > 0, pooled=True)
@@ -153,7 +154,7 @@ class WatchedRows:
                 for change in table.changes()
             )
             # A steady table may only be one side of a join, whose other side has probed rows.
-            rank = ambiguous, self._marks.keys().isdisjoint(chosen)
+            rank = ambiguous, not (is_steady or any(any(one.changes()) for one in chosen))
             best = min(best, (rank, replace(found, in_place=in_place)), key=itemgetter(0))
             if not any(rank):
                 break
