@@ -219,6 +219,8 @@ def audit_no_leakage(
         if session.job.hidden:
             names = first_few([Path(path).name for path in session.job.hidden])
             found.notes.append(f"run as if its own cache were not there: {names}")
+        if not session.job.follows_operators:
+            found.notes.append("operators were not followed, as Numba or another process runs them")
         judge(found)
         conclusion = conclude(found)
         evaluations = [_evaluation(e, session, e in found.judged) for e in session.evaluations]

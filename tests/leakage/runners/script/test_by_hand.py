@@ -52,3 +52,54 @@ def test_every_fold_is_judged_beside_its_training_score(audit_script):
     """)
     assert result.verdict == "pass"
     assert [one.role for one in result.evaluations if one.judged] == ["test"] * 3
+
+
+@pytest.mark.parametrize(
+    ("report", "verdict"),
+    [
+        ("((p > y_test.mean()) == (y_test > y_test.mean())).mean()", "pass"),
+        ("(y_test > p - np.std(y_test - p)).mean()", "pass"),
+        ("np.var(np.polyval(np.polyfit(p, y_test, 1), p) - y_test.mean())", "pass"),
+        ("np.var(np.polyval(np.polyfit(p, y_test, 1), p) - y_test)", "fail"),
+    ],
+)
+def test_a_forecast_is_judged_where_it_is_taken_from_the_labels(report, verdict, audit_script):
+    script = f"""
+      X, y = load_diabetes(return_X_y=True)
+      X_train, X_test, y_train, y_test = train_test_split(X, y / 400)
+      p = Ridge().fit(X_train, y_train).predict(X_test)
+      print({report})
+    """
+    assert audit_script(script, checks="label").verdict == verdict
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [("test", "fail"), ("train", "pass")])
+def test_a_long_search_does_not_hide_the_score_after_it(rows, verdict, audit_script):
+    script = f"""
+      CUSTOMERS
+      X, y = df[F].to_numpy(), df.churn.to_numpy()
+      SPLIT
+      model = GaussianNB().fit(X_train, y_train)
+      p_train, p_test = (model.predict_proba(X)[:, 1] for X in (X_train, X_test))
+      def hits(p, y, cut):
+          return np.sum((p > cut) == y)
+      cut = max(np.linspace(0, 1, 5000), key=lambda cut: hits(p_{rows}, y_{rows}, cut))
+      print(hits(p_test, y_test, cut))
+    """
+    assert audit_script(script, checks="label").verdict == verdict
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [("X.std()", "fail"), ("10", "pass")])
+def test_a_function_may_be_sent_to_another_process(scale, verdict, audit_script):
+    result = audit_script(f"""
+      import cloudpickle, subprocess, sys
+      CUSTOMERS
+      worker = [sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)(3, 1)"]
+      subprocess.run(worker, input=cloudpickle.dumps(lambda a, b: a - b), check=True)
+      X, y = df[F], df.churn
+      X = X / {scale}
+      SPLIT
+      SCORE
+    """)
+    assert result.verdict == verdict
+    assert any("were not followed" in note for note in result.notes)

@@ -9,6 +9,8 @@ from pytest_leakaudit.leakage.runners.script.databases import mixing_rows
         (["select *, avg(y) over (partition by city) from t"], 1),
         (["select x - (select avg(x) from t) from t"], 1),
         (["select * from main.t", 'select city, avg(y) from "t" group by city'], 1),
+        (["select * from (select avg(y) m from t) a, t b"], 1),
+        (["select a, max(b) from t group by a", "select a, b from u"], 0),
         (["select c.*, sum(amount) from c join orders using (id) group by id"], 0),
         (["select count(*) from t", "select * from t where overdue"], 0),
     ],

@@ -5,10 +5,12 @@ as in a torch or NumPy loop, a comparison of two vectors may be the script's onl
 """
 
 import operator
+import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,8 @@ from .metrics import note_metric
 from .models import NOTHING
 
 _ORDERINGS = ("gt", "ge", "lt", "le")
-# An operator that meets more vectors than this is part of a model, such as a distance.
+_SINGLE = (float, int, np.generic)
+# An operator that meets more vectors for one caller is part of a search or a model, as a distance.
 _MOST_USES = 4096
 # The latest predictions of its length that a vector is held against; a blend has no more.
 _LATEST = 12
@@ -35,13 +38,14 @@ class ByHand:
     """Hands each operator that meets a vector to `note`. What that cannot read is no score."""
 
     def __init__(self, journal: Journal) -> None:
-        self.journal, self._uses = journal, Counter[int]()
+        self.journal, self._uses = journal, Counter[Hashable]()
 
     def operate(self, name: str, a: Any, b: Any, number: int) -> Any:
         outcome = getattr(operator, name)(a, b)
-        is_single = isinstance(outcome, int | float | np.generic)
-        if not is_single and self._uses[number] < _MOST_USES and not self.journal.state.busy:
-            self._uses[number] += 1
+        if isinstance(outcome, _SINGLE) or self.journal.state.busy:
+            return outcome
+        self._uses[use := (number, _callers())] += 1
+        if self._uses[use] <= _MOST_USES:
             with self.observing():
                 self.note(name, _as_vector(a), _as_vector(b))
         return outcome
@@ -108,40 +112,34 @@ class Decisions(ByHand):
         journal, calls = self.journal, self.journal.run.calls
         made = [call for call in calls.values() if call.kind in ("predict", "metric")]
         made = [call for call in made if call.values.get("prediction", NOTHING) != NOTHING]
-        for values, other in (pair for pair in ((a, b), (b, a)) if made and is_table(pair[0])):
-            call = journal.begin("decision", name)
-            if journal.is_recording:
-                self._trace(call, as_numbers(values)[:, 0], other, made)
-            elif recorded := journal.recorded.get(call.key):
-                call.name, call.uses = recorded.name, recorded.uses
+        is_cut = name in _ORDERINGS
+        for values, other in ((a, b), (b, a)) if made else ():
+            is_pair = is_table(other) and len(other) > 1
+            if not is_table(values) or (is_cut and is_pair):
+                continue
+            call = journal.begin("decision", "threshold" if is_cut else name)
+            if not journal.is_recording:
+                call.uses = journal.recorded.get(call.key, call).uses
+            elif ((numbers := as_numbers(values)[:, 0]) % 1).any() or not is_cut:
+                used = self._made_from(numbers, made)
+                used = used or (self._pooled_from(numbers, made) if is_cut else [])
+                call.uses = tuple(one.key for one in used)
             if call.uses[1:]:
                 journal.keep(call, "threshold", [float(other)])
-            elif call.uses and len(values) == (used := calls[call.uses[0]]).n_rows:
-                call.n_rows, call.index, call.trusts_index = (
-                    len(values),
-                    used.index,
-                    used.trusts_index,
-                )
-                decided = getattr(operator, name)(a, b) if call.name == "threshold" else values
+            elif call.uses and len(values) == (main := calls[call.uses[0]]).n_rows:
+                call.n_rows = main.n_rows
+                call.index, call.trusts_index = main.index, main.trusts_index
+                decided = getattr(operator, name)(a, b) if is_cut else values
                 journal.keep(call, "prediction", decided)
+                if journal.is_recording and is_pair:
+                    journal.keep(call, "truth", other)
             if call.values:
                 journal.end(call)
 
-    def _trace(self, call: Call, values: Array, other: Any, made: list[Call]) -> None:
-        """Find the predictions that `values` are made from, and whether `other` cuts them."""
-        alike = [one for one in made if one.n_rows == len(values)][-_LATEST:]
-        used = self._made_from(values, alike) if alike else []
-        is_cut = call.name in _ORDERINGS and not is_table(other) and (values % 1).any()
-        # A forecast is held against a figure of the true values only for the sake of a report.
-        is_forecast = np.abs(values).max() > 1 and any(
-            one.name != "decision_function" for one in used
-        )
-        if is_cut and not is_forecast:
-            call.name, used = "threshold", used or self._pooled_from(values, made)
-        call.uses = tuple(one.key for one in used)
-
-    def _made_from(self, values: Array, alike: list[Call]) -> list[Call]:
+    def _made_from(self, values: Array, made: list[Call]) -> list[Call]:
         """The prediction of which they are a recoding, or else the main one of a blend."""
+        if not (alike := [one for one in made if one.n_rows == len(values)][-_LATEST:]):
+            return []
         rows = sampled(np.arange(len(values)))
         own, tables = values[rows], [self._stored(one.values["prediction"])[rows] for one in alike]
         owners = [one for one, table in zip(alike, tables, strict=True) for _ in table.T]
@@ -164,6 +162,15 @@ class Decisions(ByHand):
         return (
             folds if are_all and all(np.isin(t, values).all(axis=0).any() for t in tables) else []
         )
+
+
+def _callers() -> int:
+    """Stands for the call stack, at a fraction of what the journal's own costs."""
+    frame: FrameType | None = sys._getframe()
+    key = 0
+    while frame:
+        key, frame = hash((key, frame.f_lasti)), frame.f_back
+    return key
 
 
 def _as_vector(value: Any) -> Any:

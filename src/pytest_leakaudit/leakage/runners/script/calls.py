@@ -83,9 +83,10 @@ class ScriptJob:
     label_names: Sequence[Hashable]
     defined_in: Path | None
     plan: Plan | None = None
-    first_store: Store | None = None  # that of the first recording, whose loads are not repeated
+    earlier_store: Store | None = None  # that of an earlier recording, whose loads are not repeated
     hidden: Sequence[str] = ()  # files that the script is told are not there
     sql: Sequence[str] = ()  # statements that are to run anew, on the tables that they name
+    follows_operators: bool = True
     finds_scores: bool = False  # in what the script compares by hand
 
 

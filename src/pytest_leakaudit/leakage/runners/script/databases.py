@@ -14,7 +14,9 @@ from ...locate import Location
 from .journal import Function, Journal, NotFollowed
 from .loads import load
 
-_READS = re.compile(r"\b(?:from|join)\s+\W?(?:\w+\W?\.\W?)?(\w+)")
+_TABLE = r"\s*\W?(?:\w+\W?\.\W?)?(\w+)"
+_READS = re.compile(rf"\b(?:from|join)\b{_TABLE}")
+_MAY_READ = re.compile(rf"(?:\bfrom\b|\bjoin\b|,){_TABLE}")  # as in `from a, b`
 _WRITES = re.compile(
     r"\s*(?:insert|replace|update|create)\b.*?(\w+)\W?\s*(?:\(|\b(?:as|set|select)\b|$)"
 )
@@ -27,7 +29,7 @@ def mixing_rows(statements: Mapping[str, Location]) -> list[Location]:
 
     A summary by itself, such as each customer's total, gives rows that owe nothing to each other.
     """
-    reads = Counter(table for text in statements for table in _READS.findall(text))
+    reads = Counter(table for text in statements for table in _MAY_READ.findall(text))
     summaries = filter(_AGGREGATE.search, statements)
     beside_rows = [text for text in summaries if any(reads[t] > 1 for t in _READS.findall(text))]
     return [at for text, at in statements.items() if text in beside_rows or _WINDOW.search(text)]

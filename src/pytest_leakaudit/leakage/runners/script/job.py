@@ -37,11 +37,12 @@ def run_job(job: ScriptJob, run_target: Function) -> ScriptRun:
             if journal.is_recording or isinstance(failure.__cause__, MemoryError):
                 raise
             run.error = f"{failure.__cause__!r:.200}"
+        finally:
+            if journal.is_recording:  # replays need no origins, which are large
+                calls = {key: replace(call, origin=Origin()) for key, call in run.calls.items()}
+                job.store[RECORDED_CALLS] = calls
     run.trace = journal.tracer and journal.tracer.trace
-    if journal.is_recording:  # replays need no origins, which are large
-        job.store[RECORDED_CALLS] = {
-            k: replace(call, origin=Origin()) for k, call in run.calls.items()
-        }
+    if journal.is_recording:
         run.sources, run.confused = journal.sources.all, journal.lineage.guesser.confused
         run.rewrites = all(map(sandbox.written_by_run, job.hidden))
         run.unknown_loaders = [name for name in job.loaders if not _exists(name, rewriter.defined)]
@@ -58,7 +59,8 @@ def _prepare(journal: Journal) -> Rewriter:
         partial(databases.connect, journal), "sqlite3:connect", "sqlite3.dbapi2:connect"
     )
     by_hand = (c for c in journal.recorded.values() if c.kind == "decision" or c.name == BY_HAND)
-    lines = None if journal.is_recording else {call.location.line for call in by_hand}
+    everywhere = journal.is_recording and journal.job.follows_operators
+    lines = None if everywhere else {call.location.line for call in by_hand}
     rewriter = Rewriter(lines, {path[-1] for path in paths})
     observer = (HandScores if journal.job.finds_scores else Decisions)(journal)
     rewriter.install(observer.operate, partial(hooks.hooked, stand_in=load))

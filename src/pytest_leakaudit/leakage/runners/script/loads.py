@@ -39,11 +39,11 @@ def load(journal: Journal, original: Function, /, *args: Any, **kwargs: Any) -> 
             sources.append(journal.sources.add(call.name, table, label))
             return table
 
-        first = journal.job.first_store
-        earlier = first and first[RECORDED_CALLS].get(call.key)
+        store = journal.job.earlier_store
+        earlier = store and store[RECORDED_CALLS].get(call.key)
         with sandbox.network_allowed():
-            if first and earlier and (earlier.name, earlier.values) == (call.name, call.values):
-                loaded, _, setup.random_states = first[call.key]
+            if store and earlier and (earlier.name, earlier.values) == (call.name, call.values):
+                loaded, _, setup.random_states = store[call.key]
             else:
                 loaded = original(*args, **kwargs)
             outcome = _map_tables(loaded, add)

@@ -63,15 +63,23 @@ class RecordingReader:
         }
 
     def _add_decisions(self, one: Scored) -> None:
-        """The labels themselves may seem to be made from the predictions, if those are perfect."""
-        own = {call.key for call in one.calls}
-        for call in (call for call in self._decisions if own.intersection(call.uses)):
-            if call.name == "threshold":
+        """A difference counts if it is from the labels, and a comparison if it decides a class."""
+        own, store = {call.key for call in one.calls}, self.sources.store
+        calls = [call for call in self._decisions if own.intersection(call.uses)]
+        if calls and self._is_forecast(one):  # one is cut only for the sake of a report
+            calls = [call for call in calls if call.name == "sub"]
+        one.decisions = [call for call in calls if call.name == "threshold"]
+        for call in (call for call in calls if call.name != "threshold" and one.labels):
+            cells = self.sources.cells(one.labels[0][0], one.label_rows)
+            labels = [role for role, key in call.values.items() if is_made_from(store[key], cells)]
+            # The labels themselves may seem to be made from the predictions, if those are perfect.
+            if "prediction" not in labels and (labels or call.name != "sub"):
                 one.decisions.append(call)
-            elif one.labels and "prediction" in call.values:
-                cells = self.sources.cells(one.labels[0][0], one.label_rows)
-                if not is_made_from(self.sources.store[call.values["prediction"]], cells):
-                    one.decisions.append(call)
+
+    def _is_forecast(self, one: Scored) -> bool:
+        keys = [fit.values["y"] for fit in one.fits] + [m.values["truth"] for m in one.metrics]
+        has_many = any(len(np.unique(hash_rows(self.sources.store[key]))) > 2 for key in keys[:1])
+        return has_many and all(call.name in ("predict", "score") for call in one.predictions)
 
     def _add_prediction(self, call: Call) -> None:
         own = [one for one in self._found if call.fits and one.first_call.fits == call.fits]

@@ -9,6 +9,8 @@ from typing import Any
 
 from ....core.user_code import is_user_file
 
+# A builtin of the run, which another process or a compiler such as Numba does not know.
+OPERATE = "_leakaudit_operate"
 # By their names in `operator`. Scores and thresholds are written with these.
 _OPERATORS = {ast.Sub: "sub", ast.Eq: "eq", ast.NotEq: "ne"}
 _OPERATORS |= {ast.Gt: "gt", ast.GtE: "ge", ast.Lt: "lt", ast.LtE: "le"}
@@ -26,7 +28,7 @@ class Rewriter(ast.NodeTransformer):
 
     def install(self, operate: Callable[..., Any], loader: Callable[..., Any]) -> None:
         """Also for the user's modules, which are then never taken from their cached bytecode."""
-        vars(builtins).update(_leakaudit_operate=operate, _leakaudit_loader=loader)
+        vars(builtins).update({OPERATE: operate, "_leakaudit_loader": loader})
         usual = SourceFileLoader.get_code
 
         def get_code(module: SourceFileLoader, name: str) -> CodeType | None:
@@ -51,9 +53,9 @@ class Rewriter(ast.NodeTransformer):
         return self._compile(tree, file, flags)
 
     def _compile(self, tree: Any, file: str, flags: int = 0) -> CodeType:
-        if self._lines != set() and not any(map(_imports_numba, nodes := list(ast.walk(tree)))):
+        if self._lines != set():
             # A condition is about single values, and most of the operators that a tight loop runs.
-            self._conditions = {getattr(node, "test", None) for node in nodes}
+            self._conditions = {getattr(node, "test", None) for node in ast.walk(tree)}
             self.visit(tree)
         code: CodeType = compile(ast.fix_missing_locations(tree), file, "exec", flags)
         return code
@@ -73,11 +75,4 @@ class Rewriter(ast.NodeTransformer):
             return node
         self._number += 1
         given = [ast.Constant(_OPERATORS[type(sign)]), node.left, right, ast.Constant(self._number)]
-        return ast.copy_location(
-            ast.Call(ast.Name("_leakaudit_operate", ast.Load()), given, []), node
-        )
-
-
-def _imports_numba(node: ast.AST) -> bool:
-    """It compiles functions further, and could not call us."""
-    return isinstance(node, ast.Import | ast.ImportFrom) and "numba" in ast.unparse(node)
+        return ast.copy_location(ast.Call(ast.Name(OPERATE, ast.Load()), given, []), node)

@@ -17,6 +17,7 @@ from .evaluations import Scored
 from .job import run_job
 from .journal import RECORDED_CALLS
 from .recording import RecordingReader
+from .rewriting import OPERATE
 from .sources import Edit, EditStep, Sources, positions_in
 
 PRELOAD = (f"{__package__}.job", f"{__package__}.hooks:install")
@@ -32,7 +33,13 @@ class ScriptSession:
     def __init__(self, box: Sandbox, job: ScriptJob, progress: Progress) -> None:
         self.box, self.name, self.progress, self.n_runs = box, box.target.name, progress, 1
         self.seed, self.label_names = job.seed, job.label_names
-        self._read(job, first := box.run(partial(run_job, job)))
+        try:
+            first = box.run(partial(run_job, job))
+        except RunFailed as failure:
+            if OPERATE not in str(failure):
+                raise
+            first = box.run(partial(run_job, job := self._next(job, follows_operators=False)))
+        self._read(job, first)
         if first.unknown_loaders:
             raise ValueError(
                 f"loaders= names {first.unknown_loaders[0]!r}, but {self.name} defines no such "
@@ -67,12 +74,13 @@ class ScriptSession:
                         recorded[call.key].is_swapped = not call.is_swapped
                 self.store[RECORDED_CALLS] = recorded
 
+    def _next(self, job: ScriptJob, **changes: Any) -> ScriptJob:
+        self.n_runs += 1
+        return replace(job, store=self.box.store.new_part(), earlier_store=job.store, **changes)
+
     def _record_again(self, **changes: Any) -> None:
         """The new recording serves, unless the script then fails or loads nothing."""
-        job = replace(
-            self.job, store=self.box.store.new_part(), first_store=self.box.store, **changes
-        )
-        self.n_runs += 1
+        job = self._next(self.job, **changes)
         with suppress(RunFailed):
             if (run := self.box.run(partial(run_job, job))).sources and run.rewrites:
                 self._read(job, run)
