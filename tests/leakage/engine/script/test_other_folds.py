@@ -28,7 +28,7 @@ IN_THE_MIDDLE = {
               print(cross_val_score(GaussianNB(), df[F + ["flag"]], df.churn, cv=KFold(10)))
             """,
         ),
-        14,
+        15,
     ),
     "one row of leave-one-out": (
         Case(
@@ -44,7 +44,7 @@ IN_THE_MIDDLE = {
               print(accuracy_score(y, predicted))
             """,
         ),
-        14,
+        15,
     ),
     "an idle imputer in one group": (
         Case(
@@ -72,7 +72,7 @@ IN_THE_MIDDLE = {
                   print(Ridge().fit(train[X], train[name]).score(test[X], test[name]))
             """,
         ),
-        21,
+        23,
     ),
 }
 
@@ -103,3 +103,31 @@ def test_a_model_for_each_group_costs_the_runs_of_two(audit_script):
     assert result.verdict == "pass"
     assert [evaluation.judged for evaluation in result.evaluations] == [True] * 10
     assert result.n_runs <= 20
+
+
+MASKS = """
+  X, y = load_iris(return_X_y=True)
+  for fold in range(5):
+      is_test = np.arange(len(y)) % 5 == fold
+      scaled = X / (X if fold == {leaky_fold} else X[~is_test]).std(axis=0)
+      model = GaussianNB().fit(scaled[~is_test], y[~is_test])
+      print(np.mean(model.predict(scaled[is_test]) == y[is_test]))
+"""
+
+
+@pytest.mark.parametrize(("leaky_fold", "verdict"), [(1, "fail"), (None, "pass")])
+def test_masked_folds_with_equal_labels_are_told_apart(leaky_fold, verdict, audit_script):
+    result = audit_script(MASKS.format(leaky_fold=leaky_fold))
+    assert result.verdict == verdict
+    assert [one.role for one in result.evaluations] == ["test"] * 5
+
+
+def test_a_lone_row_that_is_taken_for_its_neighbour_is_no_leak(audit_script):
+    result = audit_script("""
+      X, y = load_iris(return_X_y=True)
+      for row in range(12):
+          others = np.arange(len(y)) != row
+          print(GaussianNB().fit(X[others], y[others]).predict(X[[row]]) == y[row])
+    """)
+    assert not result.findings
+    assert any(one.role == "test" for one in result.evaluations)

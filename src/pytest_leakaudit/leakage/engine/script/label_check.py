@@ -11,7 +11,7 @@ from ...probes.class_order import keeping_class_order
 from ...probes.label_probes import LabelProbes, Relabelling, Split
 from ...probes.shams import Relabeller
 from ...runners.script.agreement import as_numbers, is_made_from
-from ...runners.script.outputs import ScriptTrial
+from ...runners.script.outputs import ROWS_MOVED, ScriptTrial
 from ...runners.script.runner import ScriptRunner
 from ...trials import Fold, Probe, Trial
 from ..investigation import Hit, Investigation
@@ -61,6 +61,10 @@ class LabelCheck(ScriptCheck):
                 return False
             if self._changes_truth(self.shuffles):
                 return True
+        if not self.shuffles:  # a lone row may have been taken for a training row next to it
+            self.screen(self.flips)
+            if ROWS_MOVED in self.investigation.skipped.values():
+                return False
         # With no metric, or one label among the held-out rows, the training labels must show it.
         if not self.worlds:
             return False

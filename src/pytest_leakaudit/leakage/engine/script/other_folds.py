@@ -27,14 +27,18 @@ def check_other_folds(last: ProbedHoldout, folds: list[Holdout]) -> None:
             continue
         for name in waiting:
             (check := one.checks[name]).search(in_other_worlds)
-            if check.suspects and one.labels.is_followed():
+            if not check.is_tested or (check.suspects and not one.labels.is_followed()):
+                untested.append(fold)
+            else:
                 prove(one, name)
         if audit.has_failed:
             return
         audit.doubts += one.noise()
-        untested += [] if all(one.checks[name].is_tested for name in waiting) else [fold]
     if untested:
-        share, where = f"{len(untested)} of the {len(folds) + 1}", place(folds[0].first.location)
+        share, where = (
+            f"{len(set(untested))} of the {len(folds) + 1}",
+            place(folds[0].first.location),
+        )
         reason = f"other values could not be followed in {share} folds scored at {where}"
         audit.doubts.append(Doubt(reason, "Have the script accept them in every fold."))
 

@@ -43,15 +43,17 @@ class Lineage:
         """`key` stands for the values, here and below, so that a loop traces them once."""
         if key not in self._found:
             at_hand = list(self.guesser.at_hand(X))
-            origin = self._labels_of(y, self._shown(X, at_hand), self._searched(y))
+            origin, rows = self._labels_of(y, self._shown(X, at_hand), self._searched(y)), None
             if (labelled := origin.label_rows) is not None:
                 # A forecast is made from rows before those of its labels.
                 earlier = (labelled - step for step in range(1, min(_HORIZON, labelled.min()) + 1))
-                rows = self._shown(
-                    X, chain([labelled], at_hand, self.sources.joined(labelled), earlier)
-                )
-            elif (rows := self._rows_of(X, at_hand)) is not None:
-                origin = self._labels_of(y, rows, ())
+                guesses = chain([labelled], at_hand, self.sources.joined(labelled), earlier)
+                rows = self._shown(X, guesses)
+            # In a table that is sorted by class, the labels of one fold also fit the others.
+            if rows is None and (found := self._rows_of(X, at_hand)) is not None:
+                beside = self._labels_of(y, found, ())
+                if labelled is None or beside.label_rows is found:
+                    origin, rows = beside, found
             origin.rows = origin.label_rows if rows is None else rows
             self._found[key] = origin
         origin = self._found[key]
