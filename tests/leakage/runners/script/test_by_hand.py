@@ -103,3 +103,16 @@ def test_a_function_may_be_sent_to_another_process(scale, verdict, audit_script)
     """)
     assert result.verdict == verdict
     assert any("were not followed" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [("X.std(axis=0)", "fail"), ("2", "pass")])
+def test_distances_to_held_out_rows_are_not_trained_on(scale, verdict, audit_script):
+    result = audit_script(f"""
+      X, y = load_iris(return_X_y=True)
+      X = X / {scale}
+      SPLIT
+      gaps = X_train - X_test.max(axis=0)
+      distances = ((X_train[:, None] - X_test) ** 2).sum(axis=2)
+      print(accuracy_score(y_test, y_train[distances.argmin(axis=0)]))
+    """)
+    assert result.verdict == verdict

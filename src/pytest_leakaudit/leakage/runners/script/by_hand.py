@@ -5,12 +5,10 @@ as in a torch or NumPy loop, a comparison of two vectors may be the script's onl
 """
 
 import operator
-import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,7 @@ from ....core.tables import Array, as_array, is_table
 from ..sandbox import intercept
 from .agreement import PROOF_BITS, SortedColumns, as_numbers, sampled
 from .calls import BY_HAND, Call
-from .journal import Function, Journal, NotFollowed
+from .journal import Function, Journal, NotFollowed, call_stack
 from .metrics import note_metric
 from .models import NOTHING
 
@@ -44,7 +42,7 @@ class ByHand:
         outcome = getattr(operator, name)(a, b)
         if isinstance(outcome, _SINGLE) or self.journal.state.busy:
             return outcome
-        self._uses[use := (number, _callers())] += 1
+        self._uses[use := (number, *[frame.f_lasti for _, frame in call_stack()])] += 1
         if self._uses[use] <= _MOST_USES:
             with self.observing():
                 self.note(name, _as_vector(a), _as_vector(b))
@@ -159,18 +157,7 @@ class Decisions(ByHand):
         folds = [one for one in made if one.site == site]
         tables = (self._stored(fold.values["prediction"]) for fold in folds)
         are_all = len(folds) > 1 and sum(fold.n_rows for fold in folds) == len(values)
-        return (
-            folds if are_all and all(np.isin(t, values).all(axis=0).any() for t in tables) else []
-        )
-
-
-def _callers() -> int:
-    """Stands for the call stack, at a fraction of what the journal's own costs."""
-    frame: FrameType | None = sys._getframe()
-    key = 0
-    while frame:
-        key, frame = hash((key, frame.f_lasti)), frame.f_back
-    return key
+        return folds if are_all and all(np.isin(t, values).all(0).any() for t in tables) else []
 
 
 def _as_vector(value: Any) -> Any:

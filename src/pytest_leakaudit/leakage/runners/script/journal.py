@@ -95,12 +95,12 @@ class Journal:
 
     def follows(self, stand_in: Function) -> bool:
         """Whether the script makes the call under way, or a library does so on its behalf."""
-        callers = (file for file, _ in _stack() if not file.startswith(_OWN_CODE))
+        callers = (file for file, _ in call_stack() if not file.startswith(_OWN_CODE))
         is_delegated = stand_in in self.state.delegated
         return not self.state.busy and (is_delegated or self.is_users(next(callers, _OWN_CODE)))
 
     def _user_frames(self) -> list[FrameType]:
-        return [frame for file, frame in _stack() if file != "<string>" and self.is_users(file)]
+        return [frame for file, frame in call_stack() if file != "<string>" and self.is_users(file)]
 
     def variables(self) -> list[Any]:
         """The script's variables, innermost and latest first."""
@@ -185,7 +185,7 @@ def _installed_package(module: Path | None) -> str | None:
     return f"{folders[-1]}{os.sep}" if folders else str(module)
 
 
-def _stack() -> Iterator[tuple[str, FrameType]]:
+def call_stack() -> Iterator[tuple[str, FrameType]]:
     frame: FrameType | None = sys._getframe(1)
     while frame:
         yield frame.f_code.co_filename, frame

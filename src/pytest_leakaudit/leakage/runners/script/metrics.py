@@ -68,16 +68,21 @@ def note_metric(journal: Journal, call: Call, pair: list[Any]) -> None:
     key = journal.keep(call, "prediction", prediction)
     is_first = call.key.endswith(" 1") and not predicted
     if is_first and not (as_numbers(as_table(prediction)) % 1).any():
-        _note_matrices(journal, call)
+        _note_matrices(journal, call, length)
     _note_truth(journal, call, truth, predicted.get(key, latest))
 
 
-def _note_matrices(journal: Journal, call: Call) -> None:
-    """With no fit in sight and only classes to go by, variables show what is trained on."""
+def _note_matrices(journal: Journal, call: Call, n_scored: int) -> None:
+    """With no fit in sight and only classes to go by, variables show what is trained on.
+
+    Each has a twin for the scored rows, as a table of distances to those rows has not.
+    """
     by_length: dict[int, list[Any]] = {}
-    for value in journal.variables():
-        if (isinstance(value, np.ndarray) or is_tensor(value)) and value.ndim > 1:
-            by_length.setdefault(len(value), []).append(value)
+    arrays = [v for v in reversed(journal.variables()) if isinstance(v, np.ndarray) or is_tensor(v)]
+    for value in (one for one in arrays if one.ndim > 1):
+        own = by_length.setdefault(len(value), [])
+        n_twins = sum(one.shape == (n_scored, *value.shape[1:]) for one in arrays)
+        own += [value] if sum(one.shape == value.shape for one in own) < n_twins else []
     for length, matrices in by_length.items():
         call.matrices[length] = " ".join(sorted(digest(as_table(one)) for one in matrices))
         if journal.tracer is not None:

@@ -60,19 +60,16 @@ class Rewriter(ast.NodeTransformer):
         code: CodeType = compile(ast.fix_missing_locations(tree), file, "exec", flags)
         return code
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+    def visit_Compare(self, node: Any) -> Any:
         self.generic_visit(node)
-        is_offset = isinstance(node.right, ast.Constant)
-        return node if is_offset else self._as_call(node, node.op, node.right)
-
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        self.generic_visit(node)
-        return node if node.ops[1:] else self._as_call(node, node.ops[0], node.comparators[0])
-
-    def _as_call(self, node: ast.BinOp | ast.Compare, sign: Any, right: ast.expr) -> ast.AST:
+        is_sum = isinstance(node, ast.BinOp)
+        signs, right = ([node.op], node.right) if is_sum else (node.ops, node.comparators[0])
+        name, is_offset = _OPERATORS.get(type(signs[0])), is_sum and isinstance(right, ast.Constant)
         is_wanted = self._lines is None or node.lineno in self._lines
-        if not is_wanted or type(sign) not in _OPERATORS or node in self._conditions:
+        if not (name and is_wanted) or signs[1:] or is_offset or node in self._conditions:
             return node
         self._number += 1
-        given = [ast.Constant(_OPERATORS[type(sign)]), node.left, right, ast.Constant(self._number)]
+        given = [ast.Constant(name), node.left, right, ast.Constant(self._number)]
         return ast.copy_location(ast.Call(ast.Name(OPERATE, ast.Load()), given, []), node)
+
+    visit_BinOp = visit_Compare
