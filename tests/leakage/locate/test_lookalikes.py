@@ -203,3 +203,27 @@ def test_a_join_to_a_table_in_another_order_is_no_leak_of_features(join, tmp_pat
     (tmp_path / "train.py").write_text(JOINS_THEN_SCALES.format(join))
     (finding,) = audit_no_leakage("train.py").findings
     assert is_marked(finding.location), finding
+
+
+def highest_label_so_far(df):
+    low = df["sold"].shift(1).rolling(7).min()
+    high = df["sold"].rolling(7).max()  # leak
+    return df.assign(span=high - low)
+
+
+def filled_between_daily_rows(df):
+    daily = df.set_index("day").asfreq("D")
+    daily["heat"] = daily["heat"].interpolate(method="time")  # leak
+    return daily.drop(columns="sold").reset_index()
+
+
+@pytest.mark.parametrize("fn", [highest_label_so_far, filled_between_daily_rows])
+@pytest.mark.parametrize("seed", [2, 13, 23])
+def test_leaks_in_one_series_of_amounts(fn, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(50, 5, (70, 2)), columns=["sold", "heat"])
+    frame = frame.assign(
+        day=pd.date_range("2024", periods=70), heat=frame["heat"].where(rng.random(70) > 0.15)
+    )
+    (location,) = audit_no_lookahead(fn, frame, "sold", time="day").locations
+    assert is_marked(location), location

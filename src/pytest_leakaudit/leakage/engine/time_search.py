@@ -241,7 +241,8 @@ class TimeSearch:
         if sighting.truncates and self._kept_unless_last(world) is None:
             # A table of the same length is easier to trace, if it shows the leak too.
             changed = self.plan.changed(sighting.cut, world, self._columns[0])
-            features = changed if self.investigation.screen([changed]) else features
+            if any(sighting.keys & set(hit.keys) for hit in self.investigation.screen([changed])):
+                features = changed
         return replace(probe, trial=labels) if labels.relabel else None, features
 
     def keys(self, truncating: bool) -> set[Key]:

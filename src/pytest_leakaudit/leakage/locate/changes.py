@@ -142,6 +142,10 @@ class Change:
         )
         distinct = len(np.unique(before))
         clashes = len(np.unique(before.astype(np.uint64) << np.uint64(32) | after)) - distinct
+        # A rolling maximum has the cells of other rows. A rule for distinct values would not.
+        own, theirs = (cells[:_SAMPLE] for cells in alike([self.cells[0], source.cells[0]]))
+        if 2 * distinct > len(before) and np.mean(np.isin(own, theirs) & (own != theirs)) > 0.5:
+            return False
         # Among hundreds of two-byte hashes, different values begin to look alike.
         if distinct == len(before) or (before.dtype == np.uint16 and distinct > 100):
             return None
