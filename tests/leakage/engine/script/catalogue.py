@@ -108,6 +108,7 @@ def write_data(folder):
     customers.drop(columns="churn").to_csv(folder / "features.csv", index=False)
     labels = customers[["id", "churn"]].sample(frac=1, random_state=0)
     labels.to_csv(folder / "labels.csv", index=False)
+    (folder / "shop.db").unlink(missing_ok=True)
     with closing(sqlite3.connect(folder / "shop.db")) as database:
         customers.to_sql("customers", database, index=False)
         orders.to_sql("orders", database, index=False)
