@@ -1,6 +1,7 @@
 """State that every call writes to is found by its effect; state without one is left alone."""
 
 import functools
+import json
 
 import numpy as np
 import pandas as pd
@@ -169,3 +170,16 @@ def test_a_log_that_is_begun_or_added_to_matters_only_if_it_is_read(is_read, tmp
         return df
 
     assert (audit_no_label_leakage(step, *datasets.customers()).verdict == "pass") != is_read
+
+
+def test_a_cache_that_is_saved_loses_nothing(tmp_path):
+    cache = {"a city of another project": 25}
+
+    def step(df):
+        for city in set(df["city"]) - cache.keys():
+            cache[city] = len(city)
+            (tmp_path / "cache.json").write_text(json.dumps(cache))
+        return df.assign(city=df["city"].map(cache))
+
+    assert audit_no_label_leakage(step, *datasets.customers()).verdict == "pass"
+    assert json.loads((tmp_path / "cache.json").read_text()) == cache

@@ -47,7 +47,7 @@ class Caller(Generic[Result]):
     def __getstate__(self) -> dict[str, Any]:
         """A worker has its own copy of the user's data and variables, and must find them anew."""
         state: dict[str, Any] = vars(self) | {"_routes": None, "_coverage": []}
-        return {name: value for name, value in state.items() if name != "_loan"}
+        return {name: value for name, value in state.items() if name not in ("_loan", "state")}
 
     @cached_property
     def _loan(self) -> Loan:
@@ -81,8 +81,9 @@ class Caller(Generic[Result]):
         self.fits_all_rows |= seen.fits_all_rows
         return outcome
 
-    @property
+    @cached_property
     def state(self) -> KeptState:
+        """As the latest call left it."""
         return KeptState(self._coverage, self.subject)
 
     def stale_lines(self, inputs: Collection[str], keys: Collection[str]) -> list[StaleLine]:
@@ -144,6 +145,7 @@ class Caller(Generic[Result]):
     @contextmanager
     def _prepared(self, trial: Trial) -> Iterator[tuple[dict[str, Any], dict[str, Table]]]:
         """Fresh arguments and outer variables for one call, with the generators seeded."""
+        vars(self).pop("state", None)
         X, seed = self.data.features_in(trial), self.seed ^ trial.reseeded
         with ExitStack() as stack:
             arguments: dict[str, Any] = {}

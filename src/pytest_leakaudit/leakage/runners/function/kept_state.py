@@ -19,6 +19,7 @@ from .ran_code import Choice, Coverage, RanFunction, ran_functions
 from .subject import Subject
 
 _FILE_CHECKS = {"exists", "isfile", "is_file", "listdir", "glob", "iterdir"}
+_SAVES = re.compile("dump|save|write|^to_")
 # A text that names no file, such as the title of a plot.
 _WORD = re.compile(r"'[^./]*'")
 
@@ -76,7 +77,10 @@ class KeptState:
                     names |= flow.outer_writes(
                         [line], function.node, self.state if learns_on else containers
                     )
-        used = {name for name in names.difference(self.subject.inputs) if self._are_used({name})}
+        # What is emptied and then saved would be lost from its file.
+        saves = (call for call in flow.commands(self.nodes) if _SAVES.search(name_of(call.func)))
+        names -= names_read(*saves).union(self.subject.inputs)
+        used = {name for name in names if self._are_used({name})}
         return [v for v in self.variables if v.name in used and not v.code]
 
     def stale_lines(
