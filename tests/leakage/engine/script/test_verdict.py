@@ -104,3 +104,14 @@ def test_codes_of_dates_and_the_time_since_the_last_row_are_no_leak(audit_script
       print(Ridge().fit(X_train, y_train).score(X_test, y_test))
     """)
     assert result.verdict == "pass"
+
+
+def test_an_honest_lag_is_not_named_beside_a_leak_into_the_training_rows(audit_script):
+    result = audit_script("""
+      df = pd.read_csv("prices.csv")
+      df["lag"] = df.close.shift(1)
+      df["usual"] = df.groupby(df.index % 7).close.transform("mean")  # leak
+      train, test, F = df[1:300], df[300:], ["lag", "usual"]
+      print(Ridge().fit(train[F], train.close).score(test[F], test.close))
+    """)
+    assert [finding.location.source.endswith("# leak") for finding in result.findings] == [True]

@@ -69,10 +69,14 @@ def _lines(one: ProbedHoldout, check: Check, hits: list[Hit]) -> tuple[list[Loca
         is_joined = any(
             not np.isin(s.rows, sides.feature_rows).all() for s in trial.changes.steps[-1:]
         )
-        if hit.probe.watch is not None and (check == "label" or is_joined):
+        watched = hit.probe.watch
+        in_fit = any(call.kind == "fit" for call, _ in one.runner.calls_in(hit.keys))
+        if watched is None and check == "label" and sides.is_forward and in_fit:
+            watched = ~sides.is_test  # held-out rows may hold lags of their labels
+        if watched is not None and (check == "label" or is_joined):
             rows = sides.label_rows if check == "label" else sides.feature_rows
             source = sides.sources.holding(rows[sides.is_test])[0]
-            watch = ~np.isin(np.arange(source.start, source.stop), rows[~hit.probe.watch])
+            watch = ~np.isin(np.arange(source.start, source.stop), rows[~watched])
         inputs = [key for key in hit.keys if key[0].endswith(INPUTS)]
         seen.append(Hit(replace(hit.probe, watch=watch), inputs or hit.keys))
     # The columns behind a derived label may be used like features, but only within their own row.
