@@ -334,3 +334,16 @@ def test_keeps_no_copies_of_a_large_table():
         tracemalloc.stop()
     assert is_marked(location)
     assert peak < 15 * frame.select_dtypes(float).to_numpy().nbytes  # of 26 versions
+
+
+def test_a_tuple_that_is_subscripted_by_name_as_numbas_tables_are():
+    class Weights(tuple):
+        def __getitem__(self, name):
+            return dict(self)[name]
+
+    weights = Weights([("a", 2)])
+
+    def step(X, y):
+        return X["a"] * len(weights) + y.mean()  # leak
+
+    assert is_marked(probe(step, "labels"))

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from numbers import Number
 from types import (
     BuiltinFunctionType,
@@ -277,7 +278,7 @@ def _members(value: Any) -> tuple[list[tuple[Hashable, Any]], bool]:
     if isinstance(value, dict) and len(value) <= _MAX_MEMBERS:
         return [(_as_key(key), member) for key, member in value.items()], True
     if isinstance(value, list | tuple):
-        return list(enumerate(value[:_MAX_MEMBERS])), len(value) <= _MAX_MEMBERS
+        return list(enumerate(islice(value, _MAX_MEMBERS))), len(value) <= _MAX_MEMBERS
     if isinstance(value, MethodType):
         return [("__self__", value.__self__)], True
     if isinstance(value, partial):
