@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import MinMaxScaler
 
@@ -183,3 +184,21 @@ def test_a_cache_that_is_saved_loses_nothing(tmp_path):
 
     assert audit_no_label_leakage(step, *datasets.customers()).verdict == "pass"
     assert json.loads((tmp_path / "cache.json").read_text()) == cache
+
+
+def test_an_estimator_that_cannot_be_cloned_is_still_found_out():
+    class Centre(BaseEstimator):
+        def __init__(self, columns):
+            self.chosen = list(columns)
+
+        def fit(self, X):
+            self.mean_ = X[:, self.chosen].mean()
+
+    centre = Centre([0])
+
+    def step(X):
+        if not hasattr(centre, "mean_"):
+            centre.fit(X)
+        return X - centre.mean_
+
+    assert "keeps state" in audit_no_preprocessing_leakage(step, datasets.arrays()[0]).headline

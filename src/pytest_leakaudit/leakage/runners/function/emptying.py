@@ -4,7 +4,7 @@ import ast
 import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from numbers import Number
 from typing import Any
@@ -65,7 +65,8 @@ class Emptier:
             case np.ndarray():
                 return np.zeros_like(value)
             case BaseEstimator():
-                return clone(value)
+                with suppress(Exception):  # the user's own may break the rules for parameters
+                    return clone(value)
             case dict():
                 return self._thinned(copy.copy(value))
             case list() | set() | deque():
